@@ -1,0 +1,114 @@
+//! What could not be checked, and why.
+
+use std::fmt;
+
+/// Why something could not be done, in words for the person on call. Holds no secret.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{cause}")]
+pub struct Problem {
+    pub code: GapCode,
+    /// What failed and why: a lower-case phrase that names the file, line or address involved.
+    pub cause: String,
+    /// What to do about it.
+    pub hint: String,
+}
+
+impl Problem {
+    pub fn new(code: GapCode, cause: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self { code, cause: cause.into(), hint: hint.into() }
+    }
+}
+
+/// Something that a scan could not check. Never dropped, and never taken as clean or as deleted.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Gap {
+    pub problem: Problem,
+    pub stack: Option<String>,
+    pub address: Option<String>,
+    /// An accepted gap is listed, but does not make the run incomplete.
+    pub accepted: bool,
+}
+
+macro_rules! gap_codes {
+    ($($(#[doc = $doc:literal])+ $variant:ident = $name:literal,)+) => {
+        /// The kind of a gap. The names are published, so they are only ever added to.
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        pub enum GapCode {
+            $($(#[doc = $doc])+ $variant,)+
+        }
+
+        impl GapCode {
+            pub const ALL: &[Self] = &[$(Self::$variant),+];
+
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $name,)+
+                }
+            }
+
+            /// What the code means, for the reference page.
+            pub fn meaning(self) -> &'static str {
+                match self {
+                    $(Self::$variant => concat!($($doc),+).trim(),)+
+                }
+            }
+        }
+    };
+}
+
+gap_codes! {
+    /// The credentials are valid, but may not read this.
+    AccessDenied = "access_denied",
+    /// Credentials are missing, expired or refused.
+    CredentialsRefused = "credentials_refused",
+    /// The credentials belong to another account than the one in state.
+    WrongAccount = "wrong_account",
+    /// The service limited the rate of requests until the deadline passed.
+    Throttled = "throttled",
+    /// No answer came before the deadline.
+    Timeout = "timeout",
+    /// The endpoint could not be reached.
+    Unreachable = "unreachable",
+    /// A read failed for another reason, which the cause gives.
+    ReadFailed = "read_failed",
+    /// The provider says that the resource is gone, but nothing shows a real not-found.
+    UnconfirmedAbsence = "unconfirmed_absence",
+    /// The resource or its state changed during the scan, as it does during a deploy.
+    InFlux = "in_flux",
+    /// There is no state where the backend points.
+    StateMissing = "state_missing",
+    /// The state is empty, cut off, too large, or not a state.
+    StateUnreadable = "state_unreadable",
+    /// The state is encrypted, and could not be decrypted.
+    StateEncrypted = "state_encrypted",
+    /// The state was written by a newer provider than the one at hand.
+    StateTooNew = "state_too_new",
+    /// The backend's settings are incomplete, or its type is not supported.
+    BackendConfig = "backend_config",
+    /// A configuration or variables file cannot be read.
+    InvalidConfig = "invalid_config",
+    /// A module's source could not be found or fetched.
+    ModuleUnavailable = "module_unavailable",
+    /// No usable build of the provider was found.
+    ProviderMissing = "provider_missing",
+    /// The provider's binary does not match its checksums.
+    ProviderUntrusted = "provider_untrusted",
+    /// A provider setting cannot be evaluated, or the provider rejects it.
+    ProviderConfig = "provider_config",
+    /// The provider did not start, or died.
+    ProviderFailed = "provider_failed",
+    /// Checking this would run a command from the repository, which needs `--allow-exec`.
+    ExecNotAllowed = "exec_not_allowed",
+    /// A plan failed, or its file cannot be read.
+    PlanFailed = "plan_failed",
+    /// No API shows this value, or reading it would have effects.
+    NotObservable = "not_observable",
+    /// Left out of the scan, for the reason given.
+    Skipped = "skipped",
+}
+
+impl fmt::Display for GapCode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}

@@ -1,0 +1,3 @@
+//! Terraform's own files: code, backends, states and plans. Knows nothing of plugins.
+
+pub mod state;
