@@ -1,3 +1,4 @@
 //! Terraform's own files: code, backends, states and plans. Knows nothing of plugins.
 
 pub mod state;
+pub mod text;
