@@ -1,5 +1,7 @@
 //! Files as people save them: from PowerShell, with a byte order mark, or piped in.
 
+pub(crate) mod document;
+
 use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, Read};
@@ -62,6 +64,10 @@ pub(crate) fn read_file(path: &Path) -> io::Result<Vec<u8>> {
         return Err(too_large(MAX_INPUT_BYTES));
     }
     read_bounded(file, MAX_INPUT_BYTES)
+}
+
+pub(crate) fn gunzip(bytes: &[u8], limit: usize) -> io::Result<Vec<u8>> {
+    read_bounded(flate2::read::MultiGzDecoder::new(bytes), limit)
 }
 
 fn read_bounded(reader: impl Read, limit: usize) -> io::Result<Vec<u8>> {
