@@ -2,9 +2,14 @@
 
 pub mod address;
 pub mod declared;
+pub mod finding;
 pub mod gap;
+pub mod glob;
+pub mod knowledge;
 pub mod path;
 pub mod schema;
+pub mod scope;
+pub mod value;
 
 /// Environment variables, passed explicitly because each stack may have its own.
 pub type Environment = std::collections::BTreeMap<String, String>;

@@ -1,0 +1,128 @@
+//! The kinds of entry that speak of one resource alone.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{PathPattern, entry};
+use crate::finding::Severity;
+
+entry! {
+    /// An entry whose kind says all that there is to say.
+    Plain {}
+}
+
+entry! {
+    /// Values that move when another one does. Moving alone, they are evidence of a change.
+    Derived {
+        /// What they follow. Empty for anything else in the resource.
+        #[serde(default)]
+        from: Vec<PathPattern>,
+    }
+}
+
+entry! {
+    /// Keys that the platform adds to a map.
+    PlatformKeys {
+        keys: Vec<String>,
+    }
+}
+
+entry! {
+    /// Values that have several spellings.
+    Spelling {
+        #[serde(rename = "as")]
+        form: Form,
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Form {
+    Unordered,
+    CaseInsensitive,
+    /// Any case, with or without the final dot.
+    DnsName,
+    /// With or without white space around it.
+    Trimmed,
+    /// A Google resource's URL or its path from `projects/` on.
+    SelfLink,
+    ContainerDefinitions,
+}
+
+entry! {
+    /// The value that an unset attribute stands for.
+    KnownDefault {
+        value: Value,
+    }
+}
+
+entry! {
+    /// A map of which a sibling attribute holds the whole, as `tags_all` does for `tags`.
+    Superseded {
+        by: String,
+        /// Siblings that hold parts of the same map.
+        #[serde(default)]
+        also: Vec<String>,
+    }
+}
+
+entry! {
+    /// What a change to a value means. The reason is shown in the finding.
+    Impact {
+        when: When,
+        severity: Severity,
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum When {
+    Changed,
+    /// It had no value, or was false or zero, and now has one. Also an item added to a list.
+    Set,
+    /// The reverse.
+    Unset,
+    Increased,
+    Decreased,
+    /// It became one of these values. Strings match as wildcards, in either case.
+    To(Vec<Value>),
+    /// It was one of these values, and is none of them now.
+    From(Vec<Value>),
+}
+
+entry! {
+    /// Values that say who can reach or do what. With no paths, the resource as a whole does.
+    Meaning {
+        #[serde(rename = "as")]
+        reading: Reading,
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Reading {
+    /// Firewall rules, inbound unless they name a direction.
+    InboundRules,
+    OutboundRules,
+    /// Address ranges that may connect.
+    AllowedRanges,
+    Routes,
+    /// ARNs of attached AWS policies.
+    PolicyArns,
+    /// Google IAM roles with their members.
+    RoleBindings,
+}
+
+entry! {
+    /// How much it matters when a resource is deleted, where that is not `medium`.
+    Deletion {
+        severity: Severity,
+    }
+}
+
+entry! {
+    /// Calls that return secrets, which stock read-only roles are rightly denied.
+    SecretRead {
+        operations: Vec<String>,
+    }
+}
