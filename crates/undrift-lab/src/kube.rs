@@ -1,4 +1,5 @@
-//! A real Kubernetes API server on etcd. There are no controllers and no nodes, so no pod ever runs.
+//! A real Kubernetes API server on etcd. There are no controllers and no nodes, so no pod ever
+//! runs.
 
 use std::fs;
 use std::path::PathBuf;
@@ -116,7 +117,8 @@ fn apiserver(directory: &Scratch, port: u16, etcd_port: u16) -> Result<Command> 
         "--authorization-mode=RBAC",
         "--allow-privileged",
         "--service-account-issuer=https://lab.invalid",
-        // Any RSA key can sign service account tokens, and the serving key is written before these are read.
+        // Any RSA key can sign service account tokens, and the serving key is written before these
+        // are read.
         &format!("--service-account-key-file={KEY}"),
         &format!("--service-account-signing-key-file={KEY}"),
     ]);

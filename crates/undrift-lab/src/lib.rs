@@ -1,6 +1,7 @@
 //! Real tools and emulators on loopback, for tests, the demo and benchmarks.
 //!
-//! The lab depends on no product crate, and drives undrift only as a binary. Start reading at [`Sandbox`].
+//! The lab depends on no product crate, and drives undrift only as a binary. Start reading at
+//! [`Sandbox`].
 //!
 //! ```no_run
 //! use serde_json::json;
@@ -26,13 +27,17 @@ pub mod aws;
 pub mod http;
 mod kube;
 pub mod process;
+pub mod procfs;
 mod sandbox;
+mod scan;
+pub mod shop;
 pub mod tools;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use kube::Kube;
 pub use sandbox::Sandbox;
+pub use scan::Scan;
 
 /// The example estate: one stack of 20 AWS resources, named after its variable `name`.
 pub const SHOP: &str = include_str!("../../../examples/shop/shop.tf");

@@ -1,8 +1,9 @@
 //! Child processes and directories that do not outlive their owner.
 //!
-//! A destructor does not run for a `static`, or when the process is killed. A parent-death signal fires when the
-//! spawning *thread* ends, which would take a shared server away after the first test. So clean-up is left to a small
-//! shell that waits on a pipe: the pipe closes on drop, and equally when this process ends for any reason.
+//! A destructor does not run for a `static`, or when the process is killed. A parent-death signal
+//! fires when the spawning *thread* ends, which would take a shared server away after the first
+//! test. So clean-up is left to a small shell that waits on a pipe: the pipe closes on drop, and
+//! equally when this process ends for any reason.
 
 use std::fs::{self, File};
 use std::net::TcpListener;
@@ -44,7 +45,8 @@ impl Daemon {
 
     /// Starts a server on a free port, and waits until `is_ready`. Returns the port too.
     ///
-    /// Another process may take the port before the server binds it, so a failed start is tried again.
+    /// Another process may take the port before the server binds it, so a failed start is tried
+    /// again.
     pub fn listen(
         command: impl Fn(u16) -> Result<Command>,
         is_ready: impl Fn(&Self, u16) -> bool,
@@ -104,7 +106,8 @@ impl Scratch {
     }
 }
 
-/// A shell that runs a script once its input closes. It leads a process group of its own, out of reach of Ctrl-C.
+/// A shell that runs a script once its input closes. It leads a process group of its own, out of
+/// reach of Ctrl-C.
 #[derive(Debug)]
 struct Janitor(Child);
 
@@ -126,7 +129,8 @@ impl Drop for Janitor {
     }
 }
 
-/// Runs a command that must succeed, and returns its standard output. The error quotes what it printed.
+/// Runs a command that must succeed, and returns its standard output. The error quotes what it
+/// printed.
 pub fn run(command: &mut Command) -> Result<String> {
     let words = std::iter::once(command.get_program()).chain(command.get_args());
     let line = words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ");

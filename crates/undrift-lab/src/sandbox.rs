@@ -1,4 +1,5 @@
-//! A temporary checkout, with an environment that holds nothing of the user's and leads nowhere but loopback.
+//! A temporary checkout, with an environment that holds nothing of the user's and leads nowhere but
+//! loopback.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -25,8 +26,9 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
-    /// An empty sandbox. Its CLI configuration names the lab's mirror, which holds the providers installed so far:
-    /// call `install` on the [`tools`] group of any that you need, other than through [`Self::use_aws`].
+    /// An empty sandbox. Its CLI configuration names the lab's mirror, which holds the providers
+    /// installed so far: call `install` on the [`tools`] group of any that you need, other than
+    /// through [`Self::use_aws`].
     pub fn new() -> Result<Self> {
         let strays = Arc::<Mutex<Vec<String>>>::default();
         let record = Arc::clone(&strays);
@@ -74,8 +76,8 @@ impl Sandbox {
     pub fn use_aws(&mut self, url: &str) -> Result<()> {
         tools::AWS.install()?;
         self.set_env("AWS_ENDPOINT_URL", url);
-        // The provider reads bucket tags from S3 Control, and puts the account id in front of that host's name.
-        // No such name resolves, so those requests reach the endpoint as their proxy.
+        // The provider reads bucket tags from S3 Control, and puts the account id in front of that
+        // host's name. No such name resolves, so those requests reach the endpoint as their proxy.
         self.set_env("AWS_ENDPOINT_URL_S3_CONTROL", "http://s3-control.invalid");
         self.set_env("HTTP_PROXY", url);
         Ok(())
@@ -145,7 +147,8 @@ impl Sandbox {
         fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))
     }
 
-    /// A command for any program, undrift among them, in the working directory and with the sandbox's environment.
+    /// A command for any program, undrift among them, in the working directory and with the
+    /// sandbox's environment.
     pub fn command(&self, program: impl AsRef<Path>) -> Command {
         let mut command = Command::new(program.as_ref());
         command.env_clear().envs(&self.environment).current_dir(self.root()).stdin(Stdio::null());
@@ -171,7 +174,8 @@ impl Sandbox {
         Ok(())
     }
 
-    /// Plans an initialised stack, with more arguments such as `-refresh-only`, and returns what `show -json` prints.
+    /// Plans an initialised stack, with more arguments such as `-refresh-only`, and returns what
+    /// `show -json` prints.
     pub fn plan_json(&self, stack: impl AsRef<Path>, arguments: &[&str]) -> Result<String> {
         let plan = tempfile::NamedTempFile::new_in(self.tmp())?;
         run(self

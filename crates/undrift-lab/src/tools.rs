@@ -68,7 +68,8 @@ impl Group {
         Self { name, source: Source::PyPi, pins }
     }
 
-    /// Installs the group unless it is there already, adds its providers to the [`mirror`], and returns its directory.
+    /// Installs the group unless it is there already, adds its providers to the [`mirror`], and
+    /// returns its directory.
     pub fn install(&self) -> Result<PathBuf> {
         self.install_in(&cache()?, |prefix| {
             announce(&format!("installing {} into {}", self.pins.join(", "), prefix.display()));
@@ -89,7 +90,8 @@ impl Group {
         self.pins.first().and_then(|pin| pin.rsplit('=').next()).unwrap_or_default()
     }
 
-    /// The binary of a provider's group, installed if need be. It lies in the mirror, in a `VERSION/OS_ARCH` directory.
+    /// The binary of a provider's group, installed if need be. It lies in the mirror, in a
+    /// `VERSION/OS_ARCH` directory.
     pub fn provider_binary(&self) -> Result<PathBuf> {
         self.install()?;
         let versions = mirror()?.join(REGISTRY_HOSTS[1]).join("hashicorp").join(self.name);
@@ -97,7 +99,8 @@ impl Group {
         binary.with_context(|| format!("the group `{}` holds no provider", self.name))
     }
 
-    /// The stamp holds the pins and is written last, so a cut-off install and a changed pin both start afresh.
+    /// The stamp holds the pins and is written last, so a cut-off install and a changed pin both
+    /// start afresh.
     fn install_in(&self, cache: &Path, fetch: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
         let prefix = cache.join("tools").join(self.name);
         let stamp = prefix.join("undrift-lab-pins");

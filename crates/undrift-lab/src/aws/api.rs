@@ -36,7 +36,8 @@ impl Api {
         Self { account: Some(account.into()), ..self.clone() }
     }
 
-    /// Makes one call, with boto3's names for the service, operation and parameters. Blobs come back as text.
+    /// Makes one call, with boto3's names for the service, operation and parameters. Blobs come
+    /// back as text.
     pub fn call(&self, service: &str, operation: &str, parameters: Value) -> Result<Value> {
         let request = json!({
             "service": service, "operation": operation, "parameters": parameters,

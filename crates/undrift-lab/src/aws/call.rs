@@ -15,7 +15,8 @@ pub struct Call {
     pub service: String,
     pub region: String,
     pub access_key: String,
-    /// Such as `DescribeVpcs`. REST services, S3 among them, name none: match those by method and path.
+    /// Such as `DescribeVpcs`. REST services, S3 among them, name none: match those by method and
+    /// path.
     pub action: String,
     pub method: String,
     pub path: String,

@@ -1,4 +1,5 @@
-//! AWS, as emulated by moto: the server, a client for changes made by hand, and a proxy that records and misbehaves.
+//! AWS, as emulated by moto: the server, a client for changes made by hand, and a proxy that
+//! records and misbehaves.
 
 mod api;
 mod call;
@@ -70,7 +71,8 @@ impl Moto {
         &self.api
     }
 
-    /// A new proxy in front of this server. Proxies are cheap, so tests that share a server each take their own.
+    /// A new proxy in front of this server. Proxies are cheap, so tests that share a server each
+    /// take their own.
     pub fn proxy(&self) -> Result<Proxy> {
         Proxy::start(self.address)
     }

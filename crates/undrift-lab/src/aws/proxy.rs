@@ -11,7 +11,8 @@ use crate::lock;
 
 type Rule = Arc<dyn Fn(&Call) -> Option<Reply> + Send + Sync>;
 
-/// Rules are tried in the order in which they were added. A call that none of them answers goes on to moto.
+/// Rules are tried in the order in which they were added. A call that none of them answers goes on
+/// to moto.
 pub struct Proxy {
     server: Server,
     calls: Arc<Mutex<Vec<Call>>>,

@@ -1,4 +1,5 @@
-//! A small HTTP/1.1 server on loopback, for fakes. It can also misbehave, which real servers will not do on request.
+//! A small HTTP/1.1 server on loopback, for fakes. It can also misbehave, which real servers will
+//! not do on request.
 
 mod message;
 
@@ -21,7 +22,8 @@ pub struct Server {
     acceptor: Option<JoinHandle<()>>,
 }
 
-/// What a handler does with a request. A handler that always answers can return a plain [`Response`].
+/// What a handler does with a request. A handler that always answers can return a plain
+/// [`Response`].
 #[derive(Debug, Clone)]
 pub enum Reply {
     Send(Response),
@@ -81,11 +83,13 @@ impl Drop for Server {
     }
 }
 
-/// An endpoint that is down: a loopback port that refuses connections, and that no other server can take meanwhile.
+/// An endpoint that is down: a loopback port that refuses connections, and that no other server can
+/// take meanwhile.
 #[derive(Debug)]
 pub struct ClosedPort {
     address: SocketAddr,
-    /// The port is the client end of this connection, so it is in use and yet nothing listens on it.
+    /// The port is the client end of this connection, so it is in use and yet nothing listens on
+    /// it.
     _connection: (TcpStream, TcpListener),
 }
 

@@ -1,4 +1,5 @@
-//! The lab against its real parts. A fault that clients do not recognise would make other tests pass for nothing.
+//! The lab against its real parts. A fault that clients do not recognise would make other tests
+//! pass for nothing.
 
 use std::io::{BufRead, BufReader};
 use std::net::TcpStream;
@@ -9,7 +10,8 @@ use serde_json::json;
 use undrift_lab::aws::{Fault, Moto};
 use undrift_lab::http::{self, ClosedPort, Reply, Request, Server};
 use undrift_lab::process::{Daemon, run, wait_for};
-use undrift_lab::{Sandbox, tools};
+use undrift_lab::procfs::Process;
+use undrift_lab::{Kube, Sandbox, tools};
 
 #[test]
 fn accounts_and_regions_are_separate() -> Result<()> {
@@ -98,19 +100,17 @@ fn a_daemon_ends_when_its_owner_is_killed() -> Result<()> {
         .env(IS_OWNER, "1");
     let mut owner =
         owner.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn()?;
-    let id = BufReader::new(owner.stderr.take().unwrap()).lines().next().unwrap()?;
-    let is_running = || {
-        run(Command::new("ps").args(["-o", "stat=", "-p", &id])).is_ok_and(|it| !it.contains('Z'))
-    };
-    assert!(is_running(), "the daemon ended with the thread that started it");
+    let daemon =
+        Process(BufReader::new(owner.stderr.take().unwrap()).lines().next().unwrap()?.parse()?);
+    assert!(daemon.is_running(), "the daemon ended with the thread that started it");
     owner.kill()?;
     owner.wait()?;
-    wait_for("the daemon to end", || (!is_running()).then_some(()))
+    wait_for("the daemon to end", || (!daemon.is_running()).then_some(()))
 }
 
 #[test]
 fn the_api_server_keeps_objects() -> Result<()> {
-    let kube = undrift_lab::Kube::start()?;
+    let kube = Kube::start()?;
     let made = kube.request(
         "POST",
         "/api/v1/namespaces/default/configmaps",

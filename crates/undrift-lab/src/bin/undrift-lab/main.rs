@@ -1,19 +1,30 @@
-//! The lab's commands, one to a file. The scripts in `scripts/` build what they need and then call these.
+//! The lab's commands, one to a file. The scripts in `scripts/` build what they need and then call
+//! these.
 
 #![expect(clippy::print_stdout, reason = "these commands are run by people")]
 
+mod bench;
+mod demo;
+mod example_plan;
 mod install;
+mod product;
 
 use clap::Parser;
 
 /// Real tools and emulators on loopback, for undrift's tests, demo and benchmarks.
 #[derive(Parser)]
 enum Command {
+    Bench(bench::Arguments),
+    Demo(demo::Arguments),
+    ExamplePlan(example_plan::Arguments),
     Install(install::Arguments),
 }
 
 fn main() -> anyhow::Result<()> {
     match Command::parse() {
+        Command::Bench(arguments) => bench::run(&arguments),
+        Command::Demo(arguments) => demo::run(&arguments),
+        Command::ExamplePlan(arguments) => example_plan::run(&arguments),
         Command::Install(arguments) => install::run(&arguments),
     }
 }

@@ -1,0 +1,78 @@
+//! `undrift-lab demo`
+
+use std::env;
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use undrift_lab::aws::Moto;
+use undrift_lab::{SHOP, Sandbox, Scan, shop};
+
+use crate::product::Product;
+
+/// Apply the example estate on an emulator, change it by hand, and show what undrift finds.
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    #[command(flatten)]
+    product: Product,
+}
+
+pub(crate) fn run(arguments: &Arguments) -> Result<()> {
+    let undrift = arguments.product.path()?;
+
+    println!(
+        "== Applying examples/shop/shop.tf with OpenTofu and the AWS provider, on moto (an emulator of AWS)"
+    );
+    let moto = Moto::start()?;
+    let mut sandbox = Sandbox::new()?;
+    sandbox.use_aws(&moto.url())?;
+    for name in ["TERM", "NO_COLOR"] {
+        if let Ok(value) = env::var(name) {
+            sandbox.set_env(name, value);
+        }
+    }
+    sandbox.write("shop/shop.tf", SHOP)?;
+    sandbox.apply("shop")?;
+    std::fs::remove_dir_all(sandbox.path("shop/.terraform"))?;
+
+    println!(
+        "\n== Nothing has been touched yet. There is no tofu on the PATH, and no .terraform folder"
+    );
+    let before = scan(&sandbox, &undrift)?;
+    ensure!(before.is_clean(shop::RESOURCES), "the untouched estate did not scan clean:\n{before}");
+
+    println!("\n== Now, through the AWS API, someone");
+    let changes = shop::hand_changes(&sandbox, "shop")?;
+    for change in &changes {
+        println!("   - {}", change.story);
+        change.make(moto.api())?;
+    }
+
+    let after = scan(&sandbox, &undrift)?;
+    let mut expected: Vec<_> =
+        changes.iter().map(|change| format!("{} {}", change.kind, change.address)).collect();
+    expected.sort();
+    ensure!(
+        after.exit_code == Some(2) && after.drifted() == expected,
+        "expected {expected:#?}, but got:\n{after}"
+    );
+    ensure!(
+        !shop::SECRETS.iter().any(|secret| after.shows(secret)),
+        "the report shows the password"
+    );
+
+    println!(
+        "\n== undrift found all {} changes and nothing else, and did not show the password",
+        changes.len()
+    );
+    Ok(())
+}
+
+/// Scans on the user's own terminal, and once more as JSON for checking.
+fn scan(sandbox: &Sandbox, undrift: &Path) -> Result<Scan> {
+    println!("\n$ undrift scan");
+    let status = sandbox.command(undrift).arg("scan").status()?;
+    println!("({status})");
+    let scan = Scan::run(sandbox.command(undrift).args(["scan", "--format", "json"]))?;
+    ensure!(status.code() == scan.exit_code, "a second scan ended otherwise:\n{scan}");
+    Ok(scan)
+}
