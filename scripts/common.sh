@@ -8,6 +8,14 @@ if ! command -v cargo >/dev/null; then
   exit 1
 fi
 
+# install_tools PROFILE GROUP...: installs groups of the lab's tools, and prints their directories.
+# Called before the long build, so that a missing Python or conda is reported early.
+install_tools() {
+  profile=$1
+  shift
+  cargo run --locked --profile "$profile" --bin undrift-lab -- install "$@"
+}
+
 # lab PROFILE ARGUMENT...: builds undrift and the lab side by side, and runs the lab.
 lab() {
   profile=$1
