@@ -2,6 +2,8 @@
 //! loopback.
 
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex};
@@ -52,8 +54,10 @@ impl Sandbox {
         }
         let config =
             sandbox.write(sandbox.home().join("lab.tfrc"), tools::cli_config(&tools::mirror()?))?;
+        let users_path = env::var_os("PATH").unwrap_or_default();
+        let path = path_without_terraform(&users_path, &sandbox.scratch.path().join("path"))?;
         for (variable, value) in [
-            ("PATH", path_without_terraform()?.as_str()),
+            ("PATH", path.as_str()),
             ("TF_CLI_CONFIG_FILE", &config.to_string_lossy()),
             ("TF_IN_AUTOMATION", "1"),
             ("TF_INPUT", "0"),
@@ -198,13 +202,40 @@ impl Sandbox {
     }
 }
 
-/// The user's PATH, for `git` and the like, less any directory from which undrift could run a plan.
-fn path_without_terraform() -> Result<String> {
-    let path = env::var_os("PATH").unwrap_or_default();
-    let has_terraform = |directory: &PathBuf| {
-        ["tofu", "terraform", "terragrunt"].iter().any(|it| directory.join(it).exists())
-    };
-    Ok(env::join_paths(env::split_paths(&path).filter(|it| !has_terraform(it)))?
-        .to_string_lossy()
-        .into_owned())
+/// The user's PATH, for `git` and the like, less the programs with which undrift could run a plan.
+/// A directory that holds one may be `/usr/bin`, so links to the rest of it take its place.
+fn path_without_terraform(path: &OsStr, links: &Path) -> Result<String> {
+    const HIDDEN: [&str; 3] = ["tofu", "terraform", "terragrunt"];
+
+    let mut directories: Vec<PathBuf> = env::split_paths(path).collect();
+    for (index, directory) in directories.iter_mut().enumerate() {
+        if HIDDEN.iter().any(|program| directory.join(program).exists()) {
+            let substitute = links.join(index.to_string());
+            fs::create_dir_all(&substitute)?;
+            for entry in fs::read_dir(&directory)? {
+                let entry = entry?;
+                if !HIDDEN.iter().any(|program| entry.file_name() == *program) {
+                    symlink(entry.path(), substitute.join(entry.file_name()))?;
+                }
+            }
+            *directory = substitute;
+        }
+    }
+    Ok(env::join_paths(directories)?.to_string_lossy().into_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn terraform_is_hidden_and_its_neighbours_are_kept() {
+        let [bin, links] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+        for program in ["terraform", "git"] {
+            fs::write(bin.path().join(program), "").unwrap();
+        }
+        let path = path_without_terraform(bin.path().as_os_str(), links.path()).unwrap();
+        assert!(Path::new(&path).join("git").exists());
+        assert!(!Path::new(&path).join("terraform").exists());
+    }
 }
