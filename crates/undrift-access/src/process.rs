@@ -1,0 +1,93 @@
+//! Runs another program so that nothing it starts outlives the call.
+
+use std::env;
+use std::ffi::OsStr;
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+use std::process::{Output, Stdio};
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, kill_process_group};
+use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::process::Command;
+use undrift_core::Environment;
+use undrift_core::gap::{GapCode, Problem};
+
+/// The most that is kept of each output stream. A program that prints more is stopped.
+const MAX_OUTPUT_BYTES: u64 = 1 << 30;
+const HELPER_DEADLINE: Duration = Duration::from_secs(60);
+
+/// A command that sees this environment and no other.
+pub fn command(program: impl AsRef<OsStr>, env: &Environment) -> Command {
+    let mut command = Command::new(program);
+    command.env_clear().envs(env);
+    command
+}
+
+/// Looks a program up on the environment's `PATH`. Relative entries would lead into the
+/// repository, so they are passed over.
+pub fn find(program: &str, env: &Environment) -> Option<PathBuf> {
+    let runnable = |path: &PathBuf| {
+        path.is_absolute()
+            && path.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
+    };
+    env::split_paths(env.get("PATH")?).map(|directory| directory.join(program)).find(runnable)
+}
+
+/// Runs a command in a process group of its own, which is killed when the command ends or the
+/// future is dropped.
+pub async fn run(command: &mut Command) -> io::Result<Output> {
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
+    let mut child = command.spawn()?;
+    let group = Group(child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)));
+    let (stdout, stderr) = (drain(child.stdout.take()), drain(child.stderr.take()));
+    let exit = async {
+        let status = child.wait().await;
+        // Whatever it left behind would hold the pipes open.
+        drop(group);
+        status
+    };
+    let (status, stdout, stderr) = tokio::try_join!(exit, stdout, stderr)?;
+    Ok(Output { status, stdout, stderr })
+}
+
+/// Runs a program that prints credentials as JSON. Nothing that it prints is ever shown.
+pub async fn credential_helper(
+    command: &mut Command,
+    name: &str,
+    hint: &str,
+) -> Result<serde_json::Value, Problem> {
+    let why = match tokio::time::timeout(HELPER_DEADLINE, run(command)).await {
+        Ok(Ok(output)) if output.status.success() => match serde_json::from_slice(&output.stdout) {
+            Ok(json) => return Ok(json),
+            Err(_) => "printed something other than JSON".to_owned(),
+        },
+        Ok(Ok(output)) => format!("failed ({})", output.status),
+        Ok(Err(error)) => format!("cannot be run: {error}"),
+        Err(_) => format!("did not finish within {} s", HELPER_DEADLINE.as_secs()),
+    };
+    Err(Problem::new(GapCode::CredentialsRefused, format!("{name} {why}"), hint))
+}
+
+struct Group(Option<Pid>);
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        if let Some(leader) = self.0 {
+            // It fails only if the group is gone already.
+            let _ = kill_process_group(leader, Signal::KILL);
+        }
+    }
+}
+
+async fn drain(stream: Option<impl AsyncRead + Unpin>) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if let Some(stream) = stream
+        && stream.take(MAX_OUTPUT_BYTES + 1).read_to_end(&mut bytes).await? as u64
+            > MAX_OUTPUT_BYTES
+    {
+        return Err(io::Error::other(format!("it printed over {} MiB", MAX_OUTPUT_BYTES >> 20)));
+    }
+    Ok(bytes)
+}

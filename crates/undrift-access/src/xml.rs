@@ -1,0 +1,52 @@
+//! The little that is needed of the XML that S3, STS and Azure Storage answer in.
+
+/// Deeper nesting is refused before parsing, because the parser recurses.
+const MAX_DEPTH: usize = 64;
+
+pub struct Xml<'a>(roxmltree::Document<'a>);
+
+impl<'a> Xml<'a> {
+    pub fn parse(bytes: &'a [u8]) -> Option<Self> {
+        let text = str::from_utf8(bytes).ok()?.trim_start_matches('\u{feff}');
+        is_shallow(text).then(|| roxmltree::Document::parse(text).ok().map(Self))?
+    }
+
+    pub fn root(&self) -> &str {
+        self.0.root_element().tag_name().name()
+    }
+
+    /// The text of every element of this name that has any, at any depth.
+    pub fn all(&self, name: &str) -> impl Iterator<Item = &str> {
+        let named = self.0.descendants().filter(move |node| node.tag_name().name() == name);
+        named.filter_map(|node| node.text())
+    }
+
+    pub fn first(&self, name: &str) -> Option<String> {
+        self.all(name).next().map(str::to_owned)
+    }
+}
+
+fn is_shallow(text: &str) -> bool {
+    let mut depth = 0usize;
+    text.split('<').skip(1).all(|tag| {
+        let tag = tag.split('>').next().unwrap_or_default();
+        if tag.starts_with('/') {
+            depth = depth.saturating_sub(1);
+        } else if !tag.ends_with('/') && !tag.starts_with(['?', '!']) {
+            depth += 1;
+        }
+        depth <= MAX_DEPTH
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn endless_nesting_is_refused() {
+        let nested = |depth| format!("{}x{}", "<a>".repeat(depth), "</a>".repeat(depth));
+        assert_eq!(Xml::parse(nested(3).as_bytes()).unwrap().first("a").unwrap(), "x");
+        assert!(Xml::parse(nested(100_000).as_bytes()).is_none());
+    }
+}
