@@ -1,12 +1,17 @@
 //! What undrift knows and decides, free of I/O and of the clock.
 
 pub mod address;
+pub mod compare;
 pub mod declared;
+pub mod exception;
 pub mod finding;
 pub mod gap;
 pub mod glob;
+mod judge;
 pub mod knowledge;
 pub mod path;
+mod policy;
+pub mod rating;
 pub mod schema;
 pub mod scope;
 pub mod value;

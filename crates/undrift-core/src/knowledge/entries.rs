@@ -126,3 +126,10 @@ entry! {
         operations: Vec<String>,
     }
 }
+
+entry! {
+    /// Types that share one API, and how many reads it may be asked for at once.
+    Budget {
+        reads: usize,
+    }
+}

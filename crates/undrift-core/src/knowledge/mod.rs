@@ -140,6 +140,8 @@ knowledge! {
     skip: Plain,
     secret_read: SecretRead,
     false_gone: Plain,
+    fresh_data: Plain,
+    budget: Budget,
 }
 
 impl Knowledge {

@@ -1,0 +1,240 @@
+//! Compares a parent's live rules, routes, policies or members with all that the estate declares.
+//!
+//! The parent's own copy in state is no proof of intent: it lags behind standalone resources, and
+//! any apply copies hand-made items into it.
+
+use serde_json::Value;
+
+use super::diff::{Delta, Diff};
+use super::excuse::{MATCHES_CODE, loosely_same};
+use super::items::{self, Items};
+use super::{Claims, Code, Comparer, Difference, Resource};
+use crate::finding::Excuse;
+use crate::knowledge::Children;
+use crate::path::AttrPath;
+use crate::value;
+
+/// Where each of a parent's items comes from.
+pub(super) struct Intent {
+    /// Declared by resources of their own, whose reads report what happens to them.
+    pub standalone: Items,
+    /// Written in the parent's blocks or in an exclusive resource, as the code gives them.
+    declared: Items,
+    /// Those of `declared` that were applied, and so must be live.
+    applied: Items,
+    /// All that state has a copy of.
+    copied: Items,
+}
+
+impl Intent {
+    pub(super) fn of(
+        family: &Children,
+        parent: Resource<'_>,
+        claims: &Claims,
+        live: &Items,
+    ) -> Self {
+        let split = |elements: &[Value]| items::split(family, elements, id(parent));
+        let none = Items::new;
+        let mut intent =
+            Self { standalone: none(), declared: none(), applied: none(), copied: none() };
+        for claim in claims.on_children(family, parent) {
+            if claim.exclusive {
+                let code = claim.declared.as_deref().unwrap_or_default();
+                intent.add(split(code), claim.declared.is_some(), split(&claim.recorded), live);
+            } else {
+                intent.standalone.extend(split(&claim.recorded));
+            }
+        }
+
+        let name = family.attribute();
+        let (code, mut complete) = match parent.code.arguments() {
+            Some(arguments) => items::inline_elements(family, arguments.field(name)),
+            None => (Vec::new(), false),
+        };
+        // An outline may lack a `dynamic` block. Inline blocks would undo standalone items, though,
+        // so where there are such items there are no blocks.
+        if matches!(parent.code, Code::Outline(_)) && code.is_empty() && !family.scalar {
+            complete &= !intent.standalone.is_empty() || !intent.declared.is_empty();
+        }
+        intent.add(split(&code), complete, split(value::items(&parent.recorded[name])), live);
+        intent
+    }
+
+    /// Takes in one resource's items: those in its code, if `complete` all of them, and in its state.
+    fn add(&mut self, code: Items, complete: bool, state: Items, live: &Items) {
+        // Code that names an item which is neither in state nor live has moved on since the last
+        // apply, and then it no longer shows what that apply intended.
+        let unapplied = code.keys().any(|key| !state.contains_key(key) && !live.contains_key(key));
+        for (key, item) in &state {
+            if !complete || code.contains_key(key) {
+                self.applied.insert(key.clone(), item.clone());
+            }
+            if !complete || unapplied {
+                self.declared.insert(key.clone(), item.clone());
+            }
+        }
+        self.declared.extend(code);
+        self.copied.extend(state);
+    }
+
+    pub(super) fn accounts_for(&self, family: &Children, key: &str, item: &Value) -> bool {
+        self.standalone.contains_key(key)
+            || self.declared.contains_key(key)
+            || family.defaults.iter().any(|pattern| value::resembles(item, pattern))
+    }
+}
+
+pub(super) fn id(parent: Resource<'_>) -> &str {
+    parent.recorded["id"].as_str().unwrap_or_default()
+}
+
+/// One item as it should be and as it is.
+#[derive(Clone, Copy)]
+struct Pair<'a> {
+    family: &'a Children,
+    key: &'a str,
+    expected: Option<&'a Value>,
+    actual: Option<&'a Value>,
+    /// The live items that are accounted for. An item is judged by what it adds to those.
+    siblings: &'a Items,
+}
+
+impl<'a> Comparer<'a> {
+    pub(super) fn children(&mut self, family: &Children) {
+        let parent = self.resource;
+        let name = family.attribute();
+        // Nothing was looked up, which is not the same as finding nothing.
+        let Some(elements) = parent.live.get(name) else {
+            return;
+        };
+        let live = items::split(family, value::items(elements), id(parent));
+        let recorded = items::split(family, value::items(&parent.recorded[name]), id(parent));
+        let intent = Intent::of(family, parent, self.claims, &live);
+        let reported = self.found.differences.len();
+        let mut siblings = live.clone();
+        siblings.retain(|key, item| intent.accounts_for(family, key, item));
+        let pair =
+            |key, expected, actual| Pair { family, key, expected, actual, siblings: &siblings };
+
+        let mut excused = false;
+        for (at, (key, item)) in live.iter().enumerate() {
+            let copy = recorded.get(key);
+            if !siblings.contains_key(key) {
+                self.report_item(&pair(key, None, Some(item)), intent.copied.contains_key(key));
+            } else if copy.is_some() && !intent.standalone.contains_key(key) {
+                self.compare_item(&pair(key, copy, Some(item)), at, intent.declared.get(key));
+            } else {
+                excused |= family.probe.is_none() && copy != Some(item);
+            }
+        }
+        for (key, item) in &intent.applied {
+            if !live.contains_key(key) && !intent.standalone.contains_key(key) {
+                self.report_item(&pair(key, Some(item), None), false);
+            }
+        }
+
+        let quiet = reported == self.found.differences.len();
+        let differs = family.probe.is_none() && parent.recorded[name] != *elements;
+        if excused || (quiet && differs) {
+            let excuse = Excuse::new(AttrPath::attribute(name), &family.name, &family.reason);
+            self.found.excuses.push(excuse);
+        }
+    }
+
+    /// Reports an item that is extra, or one that is gone.
+    fn report_item(&mut self, pair: &Pair<'_>, absorbed: bool) {
+        let place = self.root().field(pair.family.attribute());
+        if let Some(excuse) = self.ignored(&place.path) {
+            return self.found.excuses.push(excuse);
+        }
+        let shown =
+            |item: Option<&Value>| item.map_or(Value::Null, |item| self.display(pair.family, item));
+        let delta = Delta { place, expected: shown(pair.expected), actual: shown(pair.actual) };
+        let difference = self.judge_item(pair, &[delta]);
+        self.found.differences.push(Difference {
+            unclaimed: pair.expected.is_none(),
+            absorbed,
+            ..difference
+        });
+    }
+
+    /// Compares the details of an item that the parent declares: a route's target, a policy's text.
+    fn compare_item(&mut self, pair: &Pair<'_>, at: usize, code: Option<&Value>) {
+        let Pair { family, expected: Some(copy), actual: Some(item), .. } = *pair else {
+            return;
+        };
+        let place = self.root().field(family.attribute()).item(at);
+        let mut diff = Diff::default();
+        for name in item.as_object().into_iter().flat_map(|fields| fields.keys()) {
+            if family.key.contains(name) || family.split.contains(name) || copy[name] == item[name]
+            {
+                continue;
+            }
+            let field = place.field(name);
+            let written = code
+                .and_then(|code| code.get(name))
+                .filter(|code| !loosely_same(&field, code, &copy[name]));
+            if written.is_some_and(|code| loosely_same(&field, code, &item[name])) {
+                self.found.excuses.push(Excuse::new(field.path, MATCHES_CODE.0, MATCHES_CODE.1));
+            } else {
+                diff.walk(&field, &copy[name], &item[name]);
+            }
+        }
+        let deltas = self.sift(diff);
+        if !deltas.is_empty() {
+            let difference = self.judge_item(pair, &deltas);
+            self.found.differences.push(difference);
+        }
+    }
+
+    fn judge_item(&self, pair: &Pair<'_>, deltas: &[Delta<'a>]) -> Difference {
+        let name = pair.family.attribute();
+        let with = |item: Option<&Value>| {
+            let others = pair.siblings.iter().filter(|(key, _)| *key != pair.key);
+            let items: Value = others.map(|(_, item)| item).chain(item).cloned().collect();
+            Value::from_iter([(name, items)])
+        };
+        let item = pair.actual.or(pair.expected).unwrap_or(&Value::Null);
+        let masked = self.secrets.mask_value(&AttrPath::attribute(name), item);
+        Difference {
+            key: format!("{name} {}", pair.key),
+            subject: format!("{name} {}", label(pair.family, &masked)).trim_end().to_owned(),
+            ..self.judge(name, &with(pair.expected), &with(pair.actual), deltas)
+        }
+    }
+
+    /// An item without its unset fields, and with its policy as JSON and not as a string.
+    fn display(&self, family: &Children, item: &Value) -> Value {
+        let Some(fields) = item.as_object() else {
+            return item.clone();
+        };
+        let place = self.root().field(family.attribute()).item(0);
+        let unset =
+            |name: &String, field: &Value| family.split.contains(name) && value::is_zero(field);
+        let fields =
+            fields.iter().filter(|(name, field)| !value::is_empty(field) && !unset(name, field));
+        fields
+            .map(|(name, field)| match place.field(name).document(field) {
+                Some(document) => (name, document.into_value()),
+                None => (name, value::pruned(field)),
+            })
+            .collect()
+    }
+}
+
+/// The values that tell an item from its siblings.
+fn label(family: &Children, item: &Value) -> String {
+    if !item.is_object() {
+        return value::text(item).unwrap_or_default().into();
+    }
+    let mut parts = Vec::new();
+    for name in family.key.iter().chain(&family.split) {
+        match &item[name] {
+            Value::Bool(true) => parts.push(name.as_str().into()),
+            Value::Bool(false) => {}
+            field => parts.extend(value::texts(field)),
+        }
+    }
+    parts.dedup();
+    parts.join(" ")
+}

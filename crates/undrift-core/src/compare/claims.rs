@@ -1,0 +1,162 @@
+//! What the resources of the whole estate say about each other: which declare a parent's rules,
+//! manage one of its settings, or scale it.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use serde_json::Value;
+
+use super::{Resource, items};
+use crate::declared::Declared;
+use crate::knowledge::{Children, Delegate, Delegated, Knowledge, Scaled, Source, Template};
+use crate::scope::Scope;
+use crate::value;
+
+/// Claims by the name of a knowledge entry and the name of the parent.
+#[derive(Default)]
+pub struct Claims(HashMap<&'static str, HashMap<String, Vec<Claim>>>);
+
+/// A recorded resource, which may lay claim to part of another.
+#[derive(Clone, Copy)]
+pub struct Claimant<'a> {
+    pub type_name: &'a str,
+    pub attributes: &'a Value,
+    pub scope: &'a Scope,
+    /// Its arguments, where [`Claims::needs_code`] asks for them.
+    pub code: Option<&'a Declared>,
+    /// Whether this run checks it.
+    pub checked: bool,
+}
+
+pub(super) struct Claim {
+    scope: Scope,
+    checked: bool,
+    pub exclusive: bool,
+    /// The elements that its state holds. For a scaler, its attributes.
+    pub recorded: Vec<Value>,
+    /// The elements that an exclusive resource's code gives, if that is known.
+    pub declared: Option<Vec<Value>>,
+}
+
+enum Role {
+    Source(&'static Children, &'static Source),
+    Delegate(&'static str, &'static Delegate),
+    Scaler(&'static str, &'static Delegate),
+}
+
+static ROLES: LazyLock<HashMap<&str, Vec<Role>>> = LazyLock::new(|| {
+    let knowledge = Knowledge::builtin();
+    let mut roles: HashMap<&str, Vec<Role>> = HashMap::new();
+    let mut add = |type_name: &'static str, role| roles.entry(type_name).or_default().push(role);
+    for family in &knowledge.children {
+        family
+            .sources
+            .iter()
+            .for_each(|source| add(&source.type_name, Role::Source(family, source)));
+    }
+    for entry in &knowledge.delegated {
+        entry.to.iter().for_each(|to| add(&to.type_name, Role::Delegate(&entry.name, to)));
+    }
+    for entry in &knowledge.scaled {
+        entry.scaler.iter().for_each(|by| add(&by.type_name, Role::Scaler(&entry.name, by)));
+    }
+    roles
+});
+
+fn roles(type_name: &str) -> &'static [Role] {
+    ROLES.get(type_name).map_or(&[], Vec::as_slice)
+}
+
+impl Claims {
+    /// Whether resources of this type can lay claim to anything.
+    pub fn concerns(type_name: &str) -> bool {
+        !roles(type_name).is_empty()
+    }
+
+    /// Whether this type's state takes in hand-made changes, so that only its code shows intent.
+    pub fn needs_code(type_name: &str) -> bool {
+        roles(type_name)
+            .iter()
+            .any(|role| matches!(role, Role::Source(_, source) if source.exclusive))
+    }
+
+    pub fn add(&mut self, claimant: Claimant<'_>) {
+        for role in roles(claimant.type_name) {
+            self.add_role(role, claimant);
+        }
+    }
+
+    /// Adds what a standalone item has become, so that its parent does not report the change again.
+    pub fn add_live(&mut self, claimant: Claimant<'_>) {
+        for role in roles(claimant.type_name) {
+            if matches!(role, Role::Source(_, source) if !source.exclusive) {
+                self.add_role(role, claimant);
+            }
+        }
+    }
+
+    fn add_role(&mut self, role: &Role, claimant: Claimant<'_>) {
+        let Claimant { attributes, scope, code, checked, .. } = claimant;
+        let (entry, parent, when) = match role {
+            Role::Source(family, source) => (family.name.as_str(), &source.parent, &source.when),
+            Role::Delegate(entry, to) | Role::Scaler(entry, to) => (*entry, &to.parent, &to.when),
+        };
+        if when.as_ref().is_some_and(|pattern| !value::resembles(attributes, pattern)) {
+            return;
+        }
+        for parent in parent.render(attributes) {
+            let (exclusive, recorded, declared) = match role {
+                Role::Source(family, source) => (
+                    source.exclusive,
+                    items::elements_of(family, source, attributes),
+                    code.and_then(|code| items::declared_elements(family, source, code)),
+                ),
+                Role::Delegate(..) => (false, Vec::new(), None),
+                Role::Scaler(..) => (false, vec![attributes.clone()], None),
+            };
+            let claim = Claim { scope: scope.clone(), checked, exclusive, recorded, declared };
+            self.0.entry(entry).or_default().entry(parent.to_lowercase()).or_default().push(claim);
+        }
+    }
+
+    pub(super) fn on_children(&self, family: &Children, parent: Resource<'_>) -> Vec<&Claim> {
+        self.find(&family.name, &family.known_as, parent.recorded, parent.scope)
+    }
+
+    /// Whether another resource manages the attributes that `entry` names.
+    pub(super) fn delegates(&self, entry: &Delegated, parent: Resource<'_>) -> bool {
+        let claims = self.find(&entry.name, &entry.known_as, parent.recorded, parent.scope);
+        claims.iter().any(|claim| claim.checked || !entry.while_checked)
+    }
+
+    /// The attributes of the resources that scale a count, which sits in the block `beside`.
+    pub(super) fn scalers(
+        &self,
+        entry: &Scaled,
+        scaled: Resource<'_>,
+        beside: &Value,
+    ) -> Vec<&Value> {
+        // An index is known by its table's name and its own, so templates see both.
+        let mut names = scaled.recorded.clone();
+        if let (Some(fields), Some(pattern)) = (names.as_object_mut(), entry.paths.first())
+            && let Some((block, _)) = pattern.0.split_once('.')
+        {
+            fields.insert(block.to_owned(), beside.clone());
+        }
+        let claims = self.find(&entry.name, &entry.known_as, &names, scaled.scope);
+        claims.into_iter().flat_map(|claim| &claim.recorded).collect()
+    }
+
+    fn find(
+        &self,
+        entry: &str,
+        known_as: &[Template],
+        parent: &Value,
+        scope: &Scope,
+    ) -> Vec<&Claim> {
+        let names = known_as.iter().flat_map(|template| template.render(parent));
+        let claims =
+            names.filter_map(|name| self.0.get(entry)?.get(&name.to_lowercase())).flatten();
+        claims.filter(|claim| claim.scope.may_equal(scope)).collect()
+    }
+}

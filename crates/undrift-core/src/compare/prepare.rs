@@ -1,0 +1,143 @@
+//! Turns the recorded and live objects into the two that are worth comparing.
+
+use serde_json::{Map, Value};
+
+use super::canonical::Place;
+use super::{Claims, Code, Resource, diff};
+use crate::finding::Excuse;
+use crate::knowledge::{Absorbed, Delegated, Entry, Superseded};
+use crate::path::AttrPath;
+use crate::{judge, value};
+
+pub(super) struct Prepared {
+    pub expected: Value,
+    pub live: Value,
+    /// Attributes whose live value is in state, although nothing declares it.
+    pub absorbed: Vec<&'static str>,
+    pub excuses: Vec<Excuse>,
+}
+
+pub(super) fn prepare(resource: Resource<'_>, claims: &Claims) -> Prepared {
+    let (mut expected, mut live) = (resource.recorded.clone(), resource.live.clone());
+    let (mut absorbed, mut excuses) = (Vec::new(), Vec::new());
+    for entry in &resource.facts.superseded {
+        let mut supersede = Supersede { entry, excuses: &mut excuses };
+        supersede.within(&AttrPath::default(), &mut expected, &mut live);
+    }
+
+    let root = Place::root(resource.facts, resource.schema.map(|schema| &schema.block));
+    for entry in &resource.facts.delegated {
+        for name in entry.paths.iter().map(|path| path.0.as_str()) {
+            if is_undeclared_copy(resource, claims, entry, name) {
+                if value::is_empty(&live[name]) {
+                    excuses.push(Excuse::new(
+                        AttrPath::attribute(name),
+                        "undeclared-value-gone",
+                        "State held a value that nothing declares, and it is gone",
+                    ));
+                } else if diff::same(&root.field(name), &expected[name], &live[name]) {
+                    absorbed.push(name);
+                }
+                expected[name] = Value::Null;
+            }
+        }
+    }
+    Prepared { expected, live, absorbed, excuses }
+}
+
+/// Whether state holds a value that some refresh copied there, and that is no sign of intent.
+fn is_undeclared_copy(
+    resource: Resource<'_>,
+    claims: &Claims,
+    entry: &Delegated,
+    name: &str,
+) -> bool {
+    let Resource { facts, scope, code, recorded, .. } = resource;
+    let copy = &recorded[name];
+    let could_be_dynamic = matches!(code, Code::Outline(_)) && copy[0].is_object();
+    if value::is_empty(copy)
+        || code.arguments().is_none()
+        || could_be_dynamic
+        || code.sets(&AttrPath::attribute(name))
+        || claims.delegates(entry, resource)
+    {
+        return false;
+    }
+    match entry.absorbed {
+        None => false,
+        Some(Absorbed::Any) => true,
+        Some(Absorbed::Exposing) => judge::exposes(facts, scope, name, copy),
+    }
+}
+
+/// Puts the whole of a map (`tags_all`) under the name that the user knows (`tags`).
+///
+/// A shared provider process has no default tags, so in its answer `tags` gains them. The whole map
+/// is the same either way.
+struct Supersede<'a> {
+    entry: &'a Superseded,
+    excuses: &'a mut Vec<Excuse>,
+}
+
+impl Supersede<'_> {
+    fn within(&mut self, path: &AttrPath, expected: &mut Value, live: &mut Value) {
+        match (expected, live) {
+            (Value::Array(expected), Value::Array(live)) => {
+                let mut spare = (Value::Object(Map::new()), Value::Object(Map::new()));
+                for at in 0..expected.len().max(live.len()) {
+                    let pair = (expected.get_mut(at), live.get_mut(at));
+                    let pair = (pair.0.unwrap_or(&mut spare.0), pair.1.unwrap_or(&mut spare.1));
+                    self.within(&path.index(at), pair.0, pair.1);
+                }
+            }
+            (Value::Object(expected), Value::Object(live)) => {
+                if expected.contains_key(&self.entry.by) || live.contains_key(&self.entry.by) {
+                    self.merge(path, expected, live);
+                }
+                for (name, field) in expected {
+                    if let Some(other) = live.get_mut(name).filter(|other| other.is_array()) {
+                        self.within(&path.key(name), field, other);
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn merge(
+        &mut self,
+        path: &AttrPath,
+        expected: &mut Map<String, Value>,
+        live: &mut Map<String, Value>,
+    ) {
+        let entry = self.entry;
+        let mut names = expected.keys().chain(live.keys());
+        let Some(name) = names.find(|name| entry.names(&path.key(name))).cloned() else {
+            return;
+        };
+        let take = |side: &mut Map<String, Value>| {
+            let mut map = |name: &str| side.remove(name).unwrap_or_default();
+            (
+                map(&name),
+                map(&entry.by),
+                entry.also.iter().map(|name| map(name)).collect::<Vec<_>>(),
+            )
+        };
+        let (recorded, answer) = (take(expected), take(live));
+        let entries = |map: &Value| map.as_object().cloned().unwrap_or_default();
+
+        let mut whole_expected = entries(&recorded.0);
+        whole_expected.extend(entries(&recorded.1));
+        // Google keeps a removed label's key in `labels`, so there only the whole map counts.
+        let mut whole_live = entries(&answer.0);
+        whole_live.retain(|key, _| recorded.1.get(key).is_none());
+        whole_live.extend(entries(&answer.1));
+
+        if recorded != answer && whole_expected == whole_live {
+            self.excuses.push(Excuse::new(path.key(&name), &entry.name, &entry.reason));
+        }
+        for (side, whole) in [(expected, whole_expected), (live, whole_live)] {
+            side.insert(name.clone(), whole.into());
+        }
+    }
+}

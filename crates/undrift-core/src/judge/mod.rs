@@ -1,0 +1,167 @@
+//! Severity from meaning: who can reach or do what now that could not before.
+
+mod access;
+mod impact;
+mod network;
+
+use serde_json::Value;
+
+use crate::finding::{Change, Op, Severity};
+use crate::knowledge::{Entry, Facts, Reading};
+use crate::path::AttrPath;
+use crate::scope::Scope;
+use crate::value;
+
+/// More reasons than this are counted, not listed.
+const MAX_REASONS: usize = 4;
+
+/// What happened to one attribute. The values are not yet masked.
+pub(crate) struct Case<'a> {
+    pub facts: &'a Facts,
+    pub scope: &'a Scope,
+    pub attribute: &'a str,
+    /// The resource without the change.
+    pub before: &'a Value,
+    pub after: &'a Value,
+    pub changes: &'a [Change],
+}
+
+#[derive(Default)]
+pub(crate) struct Verdict(Vec<Reason>);
+
+struct Reason {
+    severity: Severity,
+    text: String,
+    /// Says the same without quoting a value, where `text` quotes one.
+    discreet: Option<&'static str>,
+}
+
+impl Verdict {
+    fn add(&mut self, severity: Severity, text: &str) {
+        self.0.push(Reason { severity, text: text.to_owned(), discreet: None });
+    }
+
+    fn add_quoting(&mut self, severity: Severity, text: String) {
+        let discreet = Some("it gives new reach or privilege");
+        self.0.push(Reason { severity, text, discreet });
+    }
+
+    fn severity(&self) -> Severity {
+        self.0.iter().map(|reason| reason.severity).max().unwrap_or(Severity::Low)
+    }
+
+    /// The severity and its reasons. One that quotes a value is shown only if `may_quote` it.
+    pub(crate) fn conclude(mut self, may_quote: impl Fn(&str) -> bool) -> (Severity, Vec<String>) {
+        let severity = self.severity();
+        self.0.retain(|reason| reason.severity > Severity::Low || severity == Severity::Low);
+        self.0.sort_by_key(|reason| std::cmp::Reverse(reason.severity));
+        let mut texts: Vec<String> = Vec::new();
+        for Reason { text, discreet, .. } in self.0 {
+            let text = discreet.filter(|_| !may_quote(&text)).map_or(text, str::to_owned);
+            if !texts.contains(&text) {
+                texts.push(text);
+            }
+        }
+        if texts.len() > MAX_REASONS {
+            let more = texts.split_off(MAX_REASONS - 1).len();
+            texts.push(format!("and {more} more"));
+        }
+        (severity, texts)
+    }
+}
+
+pub(crate) fn change(case: &Case<'_>) -> Verdict {
+    let mut verdict = Verdict::default();
+    if case.changes.iter().all(|change| is_label(&change.path)) {
+        impact::judge(case, &mut verdict);
+        verdict.add(Severity::Low, "only tags or labels differ");
+        return verdict;
+    }
+    let path = AttrPath::attribute(case.attribute);
+    let (before, after) = (&case.before[case.attribute], &case.after[case.attribute]);
+    access::policies(case.scope, before, after, &mut verdict);
+    for entry in &case.facts.meaning {
+        if entry.paths.is_empty() {
+            read(entry.reading, value::items(case.before), value::items(case.after), &mut verdict);
+        }
+        for pattern in
+            entry.paths.iter().filter(|pattern| pattern.0.split('.').next() == Some(path.root()))
+        {
+            let [before, after] =
+                [case.before, case.after].map(|side| value::select(side, &pattern.0));
+            read(entry.reading, &before, &after, &mut verdict);
+        }
+    }
+    impact::judge(case, &mut verdict);
+    if verdict.0.is_empty() {
+        verdict
+            .add(Severity::Low, "no new reach, privilege or weaker protection is known to follow");
+    }
+    verdict
+}
+
+pub(crate) fn deletion(facts: &Facts, scope: &Scope, recorded: &Value) -> Verdict {
+    let mut verdict = Verdict::default();
+    // Deleting a deny, or the policy that holds one, lets more through. A resource that carries its
+    // own policy is gone with it, so only standalone rules and policies count.
+    for entry in facts.meaning.iter().filter(|entry| entry.paths().is_empty()) {
+        read(entry.reading, value::items(recorded), &[], &mut verdict);
+    }
+    if recorded.get("tags").is_none() {
+        access::policies(scope, recorded, &Value::Null, &mut verdict);
+    }
+    verdict.0.retain(|reason| reason.severity >= Severity::High);
+    match facts.deletion.first() {
+        Some(entry) => verdict.add(entry.severity, &entry.reason),
+        None => {
+            verdict.add(Severity::Medium, "it no longer exists, so what depends on it may fail")
+        }
+    }
+    verdict
+}
+
+/// Whether this value of `attribute` opens the resource to the world or to another account.
+pub(crate) fn exposes(facts: &Facts, scope: &Scope, attribute: &str, value: &Value) -> bool {
+    let added = Change {
+        path: AttrPath::attribute(attribute),
+        op: Op::Added,
+        expected: Value::Null,
+        actual: value.clone(),
+        sensitive: false,
+    };
+    let (none, mut verdict) = (&Value::Null, Verdict::default());
+    let case = Case { facts, scope, attribute, before: none, after: none, changes: &[added] };
+    impact::judge(&case, &mut verdict);
+    verdict.severity() >= Severity::High || access::reaches_outside(scope, value)
+}
+
+fn read(reading: Reading, before: &[Value], after: &[Value], verdict: &mut Verdict) {
+    match reading {
+        Reading::InboundRules => network::rules(true, before, after, verdict),
+        Reading::OutboundRules => network::rules(false, before, after, verdict),
+        Reading::AllowedRanges => network::ranges(before, after, verdict),
+        Reading::Routes => network::routes(before, after, verdict),
+        Reading::PolicyArns => access::attachments(before, after, verdict),
+        Reading::RoleBindings => access::bindings(before, after, verdict),
+    }
+}
+
+/// Whether the path leads into a map of tags or labels, whose keys mean nothing to the cloud.
+pub(crate) fn is_label(path: &AttrPath) -> bool {
+    let keys: Vec<&str> = path.keys().collect();
+    keys.split_last().is_some_and(|(_, parents)| {
+        parents.iter().any(|key| key.ends_with("tags") || key.ends_with("labels"))
+    })
+}
+
+/// Whether a version rose within its release line: 15.4 to 15.7, or 8.0.35 to 8.0.40.
+pub(crate) fn is_minor_upgrade(before: &Value, after: &Value) -> bool {
+    let parts = |version: &Value| -> Vec<(u64, String)> {
+        let text = value::text(version).unwrap_or_default();
+        let part = |part: &str| part.parse().map_or((0, part.to_owned()), |n| (n, String::new()));
+        text.split(['.', '-', '_']).filter(|part| !part.is_empty()).map(part).collect()
+    };
+    let (before, after) = (parts(before), parts(after));
+    let line = before.len().saturating_sub(1).clamp(1, 2);
+    before.get(..line).is_some_and(|line| after.starts_with(line)) && after > before
+}
