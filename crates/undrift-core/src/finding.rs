@@ -140,6 +140,8 @@ macro_rules! words {
     };
 }
 
+pub(crate) use words;
+
 words! {
     Kind {
         /// Live differs from what was intended.

@@ -103,6 +103,8 @@ gap_codes! {
     PlanFailed = "plan_failed",
     /// No API shows this value, or reading it would have effects.
     NotObservable = "not_observable",
+    /// An audit log is missing, damaged, cut off or not an audit log.
+    AuditLogUnreadable = "audit_log_unreadable",
     /// Left out of the scan, for the reason given.
     Skipped = "skipped",
 }

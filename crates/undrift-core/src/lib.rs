@@ -1,5 +1,6 @@
 //! What undrift knows and decides, free of I/O and of the clock.
 
+pub mod actor;
 pub mod address;
 pub mod compare;
 pub mod declared;
