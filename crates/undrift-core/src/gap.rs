@@ -107,6 +107,10 @@ gap_codes! {
     AuditLogUnreadable = "audit_log_unreadable",
     /// Left out of the scan, for the reason given.
     Skipped = "skipped",
+    /// The command line, `undrift.toml` or the exceptions file is faulty.
+    InvalidSettings = "invalid_settings",
+    /// No stack matches what was asked for.
+    NothingToScan = "nothing_to_scan",
 }
 
 impl fmt::Display for GapCode {
