@@ -1,7 +1,14 @@
 //! Terraform's own files: code, backends, states and plans. Knows nothing of plugins.
 
 pub mod backend;
+pub mod cli_config;
+pub mod config;
+pub mod discover;
+pub mod eval;
+pub mod lockfile;
+pub mod modules;
 pub mod plan;
 pub mod state;
 pub mod text;
 pub mod tool;
+pub mod variables;

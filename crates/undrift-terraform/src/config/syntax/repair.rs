@@ -1,0 +1,132 @@
+//! Parses the valid HCL that hcl-edit refuses, by respelling it.
+//!
+//! Terraform lets an object name a key twice, and allows a line break or a comment anywhere inside
+//! brackets. Text that hcl-edit accepts is never touched.
+
+use std::borrow::Cow;
+
+use hcl_edit::parser::Error;
+
+use super::lexer::{Bracket, Kind, Lexer};
+
+/// The most repeated object keys in one file. Each costs another parse.
+const MAX_REPEATED_KEYS: usize = 64;
+
+/// hcl-edit recurses for each of its 64 levels of nesting, with large frames in a debug build.
+const PARSER_STACK_BYTES: usize = 8 << 20;
+
+/// The text that was given to the parser.
+pub(super) struct Respelled<'t> {
+    pub(super) text: Cow<'t, str>,
+    /// Where bytes were inserted and how many, in the order in which it was done.
+    insertions: Vec<(usize, usize)>,
+}
+
+pub(super) struct Refusal {
+    pub(super) offset: usize,
+    pub(super) message: String,
+}
+
+/// Parses `text`, and hands the tree to `lower`.
+pub(super) fn parse<T, U>(
+    text: &str,
+    parser: fn(&str) -> Result<T, Error>,
+    is_template: bool,
+    lower: impl FnOnce(&T, &Respelled<'_>) -> U,
+) -> Result<U, Refusal> {
+    stacker::maybe_grow(PARSER_STACK_BYTES, PARSER_STACK_BYTES, || {
+        let mut source = Respelled { text: Cow::Borrowed(text), insertions: Vec::new() };
+        let mut joined = false;
+        loop {
+            let error = match parser(&source.text) {
+                Ok(tree) => return Ok(lower(&tree, &source)),
+                Err(error) => error,
+            };
+            let offset = error.location().offset();
+            if error.message().contains("redefined object key") && source.wrap_key(offset) {
+                continue;
+            }
+            if joined {
+                let message = error.message().replace('\n', " ");
+                return Err(Refusal { offset: source.original(offset), message });
+            }
+            joined = true;
+            source.text = Cow::Owned(join_lines(&source.text, is_template));
+        }
+    })
+}
+
+impl Respelled<'_> {
+    /// The offset in the user's text.
+    pub(super) fn original(&self, offset: usize) -> usize {
+        self.insertions.iter().rev().fold(offset, |offset, &(at, length)| {
+            if offset > at { offset.saturating_sub(length).max(at) } else { offset }
+        })
+    }
+
+    /// Puts the key at `offset` in parentheses, after which the parser takes it for another key.
+    fn wrap_key(&mut self, offset: usize) -> bool {
+        let Some(rest) = self.text.get(offset..) else { return false };
+        let mut lexer = Lexer::new(rest);
+        let mut tokens = 0;
+        let mut last = None;
+        while let Some(token) = lexer.next() {
+            if lexer.depth() == 0 && matches!(token.kind, Kind::Symbol(b'=' | b':')) {
+                break;
+            }
+            tokens += 1;
+            last = Some(token);
+        }
+        let Some(last) = last.filter(|_| self.insertions.len() < 2 * MAX_REPEATED_KEYS) else {
+            return false;
+        };
+        let bare = tokens == 1 && last.kind == Kind::Word;
+        let (open, close) = if bare { ("(\"", "\")") } else { ("(", ")") };
+        for (at, bracket) in [(offset + last.bytes.end, close), (offset, open)] {
+            self.text.to_mut().insert_str(at, bracket);
+            self.insertions.push((at, bracket.len()));
+        }
+        true
+    }
+}
+
+/// Blanks the line breaks and comments that have no meaning. Every byte keeps its offset.
+fn join_lines(text: &str, is_template: bool) -> String {
+    // The lexer starts in code, so a bare template is read as a heredoc that never ends.
+    let prefix = if is_template { "<<no-such-line-ends-this\n" } else { "" };
+    let source = format!("{prefix}{text}");
+    let mut bytes = source.clone().into_bytes();
+    let mut ignoring = Vec::new();
+    let mut previous = Kind::Newline;
+    let mut after_brace = 0;
+    for token in Lexer::new(&source) {
+        match token.kind {
+            Kind::Open(bracket) => {
+                ignoring.push(bracket != Bracket::Brace);
+                after_brace = token.bytes.end;
+            }
+            Kind::Close(_) => drop(ignoring.pop()),
+            Kind::Word if previous == Kind::Open(Bracket::Brace) => {
+                let rest = source[token.bytes.end..].trim_start();
+                let is_loop = &source[token.bytes.clone()] == "for"
+                    && rest.starts_with(|c: char| c.is_alphabetic() || c == '_' || c == '#');
+                if let (true, Some(innermost)) = (is_loop, ignoring.last_mut()) {
+                    *innermost = true;
+                    bytes[after_brace..token.bytes.start].fill(b' ');
+                }
+            }
+            Kind::Newline if previous == Kind::Close(Bracket::Heredoc) => {}
+            Kind::Newline | Kind::Comment => {
+                if ignoring.last() == Some(&true) {
+                    let start = token.bytes.start;
+                    let carriage_return = start > 0 && bytes[start - 1] == b'\r';
+                    bytes[start - usize::from(carriage_return)..token.bytes.end].fill(b' ');
+                }
+                continue;
+            }
+            _ => {}
+        }
+        previous = token.kind;
+    }
+    String::from_utf8_lossy(&bytes[prefix.len()..]).into_owned()
+}
