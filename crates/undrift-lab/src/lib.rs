@@ -28,6 +28,7 @@ pub mod http;
 mod kube;
 pub mod process;
 pub mod procfs;
+pub mod registry;
 mod sandbox;
 mod scan;
 pub mod shop;

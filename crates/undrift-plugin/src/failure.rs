@@ -79,6 +79,7 @@ pub(crate) const NETWORK_PHRASES: &[&str] = &[
     "x509:",
     "proxyconnect",
     "request send failed",
+    "\": eof",
 ];
 
 /// What comes before an HTTP status in the errors of the clouds' SDKs.

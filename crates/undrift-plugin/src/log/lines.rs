@@ -195,7 +195,12 @@ impl Structured<'_> {
         let code = error_type.as_deref().and_then(|it| it.split(':').next()?.rsplit('#').next());
         let body = text(self.body).unwrap_or_default();
         let body = &body[..body.floor_char_boundary(MAX_BODY_BYTES)];
-        Exchange { operation: self.operation(), ..response(status, code, body) }
+        let mut exchange = Exchange { operation: self.operation(), ..response(status, code, body) };
+        // The answer to a HEAD has no body in which S3 could say `SlowDown`.
+        if status == 503 && exchange.operation.as_ref().is_some_and(|it| it.starts_with("Head")) {
+            exchange.failure = Some(GapCode::Throttled);
+        }
+        exchange
     }
 }
 

@@ -32,11 +32,19 @@ pub(super) struct Cache {
     pub(super) hasher: Hasher,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Record {
+/// What a package is, and where it came from.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Label {
     /// The provider's source, with one host for both public registries.
     pub(super) provider: String,
     pub(super) version: String,
+    /// The server that vouched for it. `None` for an archive that was on this machine.
+    pub(super) origin: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Record {
+    pub(super) label: Label,
     pub(super) platform: String,
     pub(super) zh: String,
     pub(super) h1: String,
@@ -75,8 +83,8 @@ impl Cache {
     pub(super) fn records(&self, provider: &str) -> Vec<(Version, Record)> {
         let records = self.packages().filter_map(|folder| read_record(&folder));
         let fitting =
-            records.filter(|it| it.provider == provider && it.platform == super::platform());
-        fitting.filter_map(|record| Some((parse_version(&record.version)?, record))).collect()
+            records.filter(|it| it.label.provider == provider && it.platform == super::platform());
+        fitting.filter_map(|record| Some((parse_version(&record.label.version)?, record))).collect()
     }
 
     /// A folder on the cache's own file system, which is removed when it is dropped.
@@ -86,26 +94,25 @@ impl Cache {
         tempfile::Builder::new().prefix(STAGING_PREFIX).tempdir_in(providers)
     }
 
-    /// Unpacks an archive whose hash is `zh`. `None` if `accept` turns down its `h1:` hash.
-    pub(super) fn add(
+    /// Unpacks an archive whose hash is `zh`, and keeps it if `check` passes its `h1:` hash.
+    pub(super) fn add<E>(
         &self,
         archive: &Path,
-        (provider, version): (&str, &Version),
+        label: Label,
         zh: &str,
-        accept: impl Fn(&str) -> bool,
-    ) -> io::Result<Option<Entry>> {
+        check: impl Fn(&str) -> Result<(), E>,
+    ) -> io::Result<Result<Entry, E>> {
         if let Some(entry) = self.get(zh) {
-            return Ok(Some(entry).filter(|entry| accept(&entry.record.h1)));
+            return Ok(check(&entry.record.h1).map(|()| entry));
         }
         let staging = self.staging()?;
         let staged = staging.path().join("entry");
         let bytes = self.unpack(archive, &staged.join(PACKAGE))?;
         let h1 = self.hasher.of_folder(&staged.join(PACKAGE))?;
-        if !accept(&h1) {
-            return Ok(None);
+        if let Err(objection) = check(&h1) {
+            return Ok(Err(objection));
         }
-        let (provider, version, zh) = (provider.to_owned(), version.to_string(), zh.to_owned());
-        let record = Record { provider, version, platform: super::platform(), zh, h1, bytes };
+        let record = Record { label, platform: super::platform(), zh: zh.to_owned(), h1, bytes };
         fs::write(staged.join(RECORD), serde_json::to_vec(&record)?)?;
 
         let folder = self.folder_for(&record.zh);
@@ -117,7 +124,7 @@ impl Cache {
         let entry =
             self.get(&record.zh).ok_or(io::Error::other("it could not be put into the cache"))?;
         self.evict(MAX_CACHE_BYTES);
-        Ok(Some(entry))
+        Ok(Ok(entry))
     }
 
     /// Removes what has long been idle, and the least recently used packages beyond `max_bytes`.
@@ -214,19 +221,16 @@ mod tests {
 
     use super::*;
 
-    fn add(
-        cache: &Cache,
-        fill: impl FnOnce(&mut ZipWriter<Cursor<Vec<u8>>>),
-    ) -> io::Result<Option<Entry>> {
+    fn add(cache: &Cache, fill: impl FnOnce(&mut ZipWriter<Cursor<Vec<u8>>>)) -> io::Result<Entry> {
         let mut writer = ZipWriter::new(Cursor::new(Vec::new()));
         fill(&mut writer);
         let mut archive = tempfile::NamedTempFile::new()?;
         archive.write_all(writer.finish()?.get_ref())?;
         let zh = cache.hasher.of_archive(archive.path())?;
-        cache.add(archive.path(), ("a/b/c", &Version::new(1, 0, 0)), &zh, |_| true)
+        cache.add(archive.path(), Label::default(), &zh, |_| Ok::<_, io::Error>(()))?
     }
 
-    fn add_file(cache: &Cache, name: &str) -> io::Result<Option<Entry>> {
+    fn add_file(cache: &Cache, name: &str) -> io::Result<Entry> {
         add(cache, |writer| {
             writer.start_file(name, SimpleFileOptions::default()).unwrap();
             writer.write_all(b"0123456789").unwrap();
@@ -238,7 +242,7 @@ mod tests {
         let root = tempfile::tempdir().unwrap();
         let cache = Cache::new(root.path().to_owned());
         let [in_use, old, recent] = [("a", 3), ("b", 2), ("c", 1)].map(|(name, hours)| {
-            let entry = add_file(&cache, name).unwrap().unwrap();
+            let entry = add_file(&cache, name).unwrap();
             entry
                 .lease
                 .set_modified(SystemTime::now() - Duration::from_secs(hours * 3600))
@@ -255,10 +259,10 @@ mod tests {
     fn a_damaged_entry_is_not_used_and_is_replaced() {
         let root = tempfile::tempdir().unwrap();
         let cache = Cache::new(root.path().to_owned());
-        let entry = add_file(&cache, "a").unwrap().unwrap();
+        let entry = add_file(&cache, "a").unwrap();
         fs::write(entry.package.join("a"), "changed").unwrap();
         assert!(cache.get(&entry.record.zh).is_none());
-        let again = add_file(&cache, "a").unwrap().unwrap();
+        let again = add_file(&cache, "a").unwrap();
         assert_eq!(fs::read(again.package.join("a")).unwrap(), b"0123456789");
     }
 

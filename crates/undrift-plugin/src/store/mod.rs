@@ -2,9 +2,12 @@
 
 mod build;
 mod cache;
+mod download;
 mod hashes;
+mod http;
 mod installation;
 mod local;
+mod origin;
 mod search;
 mod version;
 
@@ -36,10 +39,12 @@ pub struct Store {
 #[derive(Default)]
 struct Found {
     builds: Vec<Build>,
+    /// What came of each download, so that stacks which ask alike do not each try it.
+    downloads: Vec<(Request, Result<Option<Build>, Problem>)>,
 }
 
 /// What one stack asks for.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct Request {
     pub source: ProviderSource,
     pub locked: Option<Locked>,
@@ -61,15 +66,33 @@ impl Store {
         Self { cache: Cache::new(cache_dir), found: Mutex::default() }
     }
 
+    /// A build from this machine if one fits and may be trusted, or else a download.
     pub async fn find(&self, request: &Request) -> Result<Build, Problem> {
         let found = Arc::clone(lock(&self.found).entry(provider_key(&request.source)).or_default());
         let mut found = found.lock().await;
         let (request, cache, known) = (request.clone(), self.cache.clone(), found.builds.clone());
-        let build = blocking(move || {
-            let search = Search::new(request, cache)?;
-            search.locally(&known)?.ok_or_else(|| search.missing())
-        });
-        Ok(found.admit(build.await?))
+        let look = move || {
+            Search::new(request, cache).map(|search| (search.locally(&known), Arc::new(search)))
+        };
+        let (refusal, search) = match blocking(look).await? {
+            (Ok(Some(build)), _) => return Ok(found.admit(build)),
+            (nothing, search) => (nothing.err(), search),
+        };
+        match (found.download(&search).await, refusal) {
+            (Ok(Some(build)), _) => Ok(found.admit(build)),
+            (Ok(None), None) => Err(search.missing()),
+            (Ok(None), Some(problem)) | (Err(problem), None) => Err(problem),
+            (Err(failure), Some(refusal)) => Err(Problem {
+                cause: format!("{}, and {}", refusal.cause, failure.cause),
+                ..refusal
+            }),
+        }
+    }
+
+    /// What would surely make `find` fail. Uses no network, and hashes nothing.
+    pub fn obstacle(&self, request: &Request) -> Option<Problem> {
+        Search::new(request.clone(), self.cache.clone())
+            .map_or_else(Some, |search| search.obstacle())
     }
 
     /// Starts no process if the cache has the schemas. Otherwise the process that it starts is
@@ -80,6 +103,21 @@ impl Store {
 }
 
 impl Found {
+    async fn download(&mut self, search: &Arc<Search>) -> Result<Option<Build>, Problem> {
+        if search.places.remotes.is_empty() {
+            return Ok(None);
+        }
+        let mut asked = Request { stack_dir: None, ..search.request.clone() };
+        let of_note = ["HTTPS_PROXY", "NO_PROXY", "SSL_CERT_FILE", "TF_TOKEN_"];
+        asked.env.retain(|name, _| of_note.iter().any(|it| name.to_uppercase().starts_with(it)));
+        if let Some((_, outcome)) = self.downloads.iter().find(|(earlier, _)| *earlier == asked) {
+            return outcome.clone();
+        }
+        let outcome = download::download(search).await;
+        self.downloads.push((asked, outcome.clone()));
+        outcome
+    }
+
     fn admit(&mut self, mut build: Build) -> Build {
         if let Some(twin) = self.builds.iter().find(|known| known.version == build.version) {
             build.shared = Arc::clone(&twin.shared);

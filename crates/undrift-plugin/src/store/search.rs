@@ -8,13 +8,13 @@ use semver::Version;
 use undrift_core::gap::{GapCode, Problem};
 
 use super::build::{Build, provider_key};
-use super::cache::{Cache, Entry};
+use super::cache::{Cache, Entry, Label, Record};
+use super::http::resolve;
+use super::installation::MethodKind;
 use super::local::{Package, Places, executable};
+use super::origin::origin_name;
 use super::version::{Constraints, parse_version};
 use super::{Request, platform};
-
-pub(super) const RELOCK_HINT: &str = "if you trust the package, add its hashes with `tofu providers lock` or \
-    `terraform providers lock`; otherwise remove it";
 
 /// One request, with its constraints read and its places listed.
 pub(super) struct Search {
@@ -46,6 +46,11 @@ impl Search {
                 invalid("version constraint", &term, "write it like `~> 6.0` or `>= 1.2, < 2`")
             })?,
         };
+        if !wanted.can_be_met() {
+            let cause = format!("no version of {} can meet all of {wanted}", request.source);
+            let hint = "reconcile the `required_providers` of the stack and its modules";
+            return Err(Problem::new(GapCode::InvalidConfig, cause, hint));
+        }
         Ok(Self { wanted, places: Places::of(&request), request, cache })
     }
 
@@ -70,26 +75,46 @@ impl Search {
                 Err(problem) => refusal = refusal.or(Some(problem)),
             }
         }
-        let records = self.cache.records(&provider_key(&self.request.source));
-        let cached = records.into_iter().find_map(|(version, record)| {
-            let fits = self.wanted.allow(&version)
-                && (self.is_locked_to(&record.zh) || self.is_locked_to(&record.h1));
-            self.cached(fits.then(|| self.cache.get(&record.zh))??, &version).ok()
-        });
+        let cached = self.in_cache(|_, it| self.is_locked_to(&it.zh) || self.is_locked_to(&it.h1));
         match (cached, refusal) {
             (None, Some(problem)) => Err(problem),
             (cached, _) => Ok(cached),
         }
     }
 
-    pub(super) fn packages(&self) -> impl Iterator<Item = Package> {
+    /// What is sure to fail, as far as that shows without hashing and without the network.
+    pub(super) fn obstacle(&self) -> Option<Problem> {
+        let bad_url = |remote: &MethodKind| match remote {
+            MethodKind::NetworkMirror(url) => resolve(None, url).err(),
+            _ => None,
+        };
+        let mut bad_urls = self.places.remotes.iter().map(bad_url).collect::<Option<Vec<_>>>()?;
+        let cached = self.cache.records(&provider_key(&self.request.source));
+        if self.packages().any(|package| package.trusted || self.has_hashes())
+            || cached.iter().any(|(_, it)| self.is_locked_to(&it.zh) || self.is_locked_to(&it.h1))
+        {
+            return None;
+        }
+        let unhashed = || self.packages().next().map(|package| self.unhashed(&package));
+        Some(bad_urls.pop().or_else(unhashed).unwrap_or_else(|| self.missing()))
+    }
+
+    /// The newest wanted build in our own cache that `vouched` accepts.
+    pub(super) fn in_cache(&self, vouched: impl Fn(&Version, &Record) -> bool) -> Option<Build> {
+        let mut records = self.cache.records(&provider_key(&self.request.source));
+        records.retain(|(version, record)| self.wanted.allow(version) && vouched(version, record));
+        records.sort_by(|a, b| b.0.cmp(&a.0));
+        records.iter().find_map(|(version, it)| self.cached(self.cache.get(&it.zh)?, version).ok())
+    }
+
+    fn packages(&self) -> impl Iterator<Item = Package> {
         self.places
             .packages(&self.request.source)
             .into_iter()
             .filter(|it| self.wanted.allow(&it.version))
     }
 
-    pub(super) fn is_locked_to(&self, hash: &str) -> bool {
+    fn is_locked_to(&self, hash: &str) -> bool {
         self.request.locked.iter().flat_map(|locked| &locked.hashes).any(|locked| locked == hash)
     }
 
@@ -106,17 +131,18 @@ impl Search {
         let source = &self.request.source;
         let mut cause =
             format!("no build of {source} ({}) for {} was found", self.wanted, platform());
-        let folders: Vec<_> =
-            self.places.folders.iter().map(|it| it.path.display().to_string()).collect();
-        if !folders.is_empty() {
-            cause += &format!(" in {}", folders.join(", "));
+        let folders = self.places.folders.iter().map(|it| it.path.display().to_string());
+        let servers = self.places.remotes.iter().map(|remote| origin_name(remote, &self.request));
+        let places: Vec<_> = folders.chain(servers).collect();
+        if !places.is_empty() {
+            cause += &format!(" in {}", places.join(", "));
         }
         let mut others: Vec<_> =
             self.places.packages(source).iter().map(|it| it.version.to_string()).collect();
         others.dedup();
         others.truncate(5);
         if !others.is_empty() {
-            cause += &format!("; there is only {}", others.join(", "));
+            cause += &format!("; this machine has only {}", others.join(", "));
         }
         let hint = if self.places.remotes.is_empty() {
             "add it to the mirror, or let `provider_installation` in the CLI configuration download it"
@@ -126,7 +152,7 @@ impl Search {
         Problem::new(GapCode::ProviderMissing, cause, hint)
     }
 
-    pub(super) fn unhashed(&self, package: &Package) -> Problem {
+    fn unhashed(&self, package: &Package) -> Problem {
         let cause = format!("no lock file has a hash to check {} against", package.path.display());
         let hint = "commit .terraform.lock.hcl, or keep the provider in a filesystem mirror outside the repository";
         Problem::new(GapCode::ProviderUntrusted, cause, hint)
@@ -139,7 +165,12 @@ impl Search {
         }
         let mismatch = || {
             let cause = format!("{} matches none of the lock file's hashes", path.display());
-            Problem::new(GapCode::ProviderUntrusted, cause, RELOCK_HINT)
+            Problem::new(
+                GapCode::ProviderUntrusted,
+                cause,
+                "remove the package, or if you trust it, add its hash with `tofu providers lock` or \
+                `terraform providers lock`",
+            )
         };
         let unusable = |error: io::Error| {
             let cause = format!("the package {} cannot be used: {error}", path.display());
@@ -151,10 +182,13 @@ impl Search {
         };
         if *packed {
             let zh = self.cache.hasher.of_archive(path).map_err(unusable)?;
-            let accept = |h1: &str| *trusted || self.is_locked_to(&zh) || self.is_locked_to(h1);
-            let entry =
-                self.cache.add(path, (&provider_key(&self.request.source), version), &zh, accept);
-            return self.cached(entry.map_err(unusable)?.ok_or_else(mismatch)?, version);
+            let vouched = *trusted || self.is_locked_to(&zh);
+            let check =
+                |h1: &str| if vouched || self.is_locked_to(h1) { Ok(()) } else { Err(mismatch()) };
+            let provider = provider_key(&self.request.source);
+            let label = Label { provider, version: version.to_string(), origin: None };
+            return self
+                .cached(self.cache.add(path, label, &zh, check).map_err(unusable)??, version);
         }
         if *trusted {
             return self.build(path, version, Vec::new());

@@ -53,8 +53,23 @@ impl Constraints {
     /// A pre-release is allowed only where a term asks for exactly it.
     pub(super) fn allow(&self, version: &Version) -> bool {
         let meets = |bound: &Bound| bound.allowed.contains(&version.cmp_precedence(&bound.version));
-        self.bounds.iter().all(meets)
-            && (version.pre.is_empty() || self.bounds.iter().any(|bound| bound.allowed == [Equal]))
+        self.bounds.iter().all(meets) && (version.pre.is_empty() || self.only().is_some())
+    }
+
+    /// The one version that is asked for, if a term names it.
+    pub(super) fn only(&self) -> Option<&Version> {
+        self.bounds.iter().find(|bound| bound.allowed == [Equal]).map(|bound| &bound.version)
+    }
+
+    /// The lowest allowed version, if there is any, is zero, a bound, or the release after a bound.
+    pub(super) fn can_be_met(&self) -> bool {
+        let around = |Bound { version, .. }: &Bound| {
+            let release = |step| {
+                Version::new(version.major, version.minor, version.patch.saturating_add(step))
+            };
+            [version.clone(), release(0), release(1)]
+        };
+        self.bounds.iter().flat_map(around).chain([Version::new(0, 0, 0)]).any(|it| self.allow(&it))
     }
 
     fn add(&mut self, term: &str) -> Option<()> {
@@ -120,6 +135,15 @@ mod tests {
             let allowed = versions.into_iter().filter(|it| constraints.allow(&it.parse().unwrap()));
             assert_eq!(allowed.collect::<Vec<_>>().join(" "), expected, "{text}");
         }
+    }
+
+    #[test]
+    fn contradictions_are_told_from_narrow_ranges() {
+        let can_be_met = |text: &str| Constraints::parse(&[text.to_owned()]).unwrap().can_be_met();
+        assert!(["", "< 1", "> 1, != 1.0.1, < 1.0.3", "1.0.0-rc1"].into_iter().all(can_be_met));
+        assert!(
+            !["~> 5.0, >= 6", "1.0, 1.1", "> 1, != 1.0.1, < 1.0.2"].into_iter().any(can_be_met)
+        );
     }
 
     #[test]
