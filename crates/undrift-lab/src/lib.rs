@@ -24,6 +24,8 @@
 //! ```
 
 pub mod aws;
+pub mod azure;
+pub mod google;
 pub mod http;
 mod kube;
 pub mod process;

@@ -2,6 +2,7 @@
 //! not do on request.
 
 mod message;
+mod tls;
 
 use std::io::{self, BufReader, Write};
 use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
@@ -10,6 +11,7 @@ use std::thread::{self, JoinHandle};
 
 use anyhow::Result;
 pub use message::{Request, Response};
+pub use tls::TlsServer;
 
 use crate::lock;
 

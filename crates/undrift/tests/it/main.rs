@@ -1,5 +1,6 @@
 //! The real binary, on real providers and emulators. docs/testing.md says how to add a test.
 
+mod azure;
 mod bad_input;
 mod checkout;
 mod command_line;
@@ -7,6 +8,7 @@ mod direct;
 mod engines;
 mod estates;
 mod failures;
+mod google;
 mod kubernetes;
 mod provider_binaries;
 mod provider_blocks;
