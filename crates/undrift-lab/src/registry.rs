@@ -138,7 +138,8 @@ impl State {
             [".well-known", "terraform.json"] => json!({"providers.v1": "/v1/providers/"}),
             ["v1", "providers", "hashicorp", name, "versions"] => {
                 let platforms = json!([{"os": os, "arch": arch}]);
-                let entry = |version| json!({"version": version, "protocols": ["5.0"], "platforms": platforms});
+                let entry =
+                    |it| json!({"version": it, "protocols": ["5.0"], "platforms": platforms});
                 json!({"versions": self.versions(name)?.into_iter().map(entry).collect::<Value>()})
             }
             ["v1", "providers", "hashicorp", name, version, "download", asked_os, asked_arch]

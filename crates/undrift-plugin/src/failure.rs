@@ -107,18 +107,23 @@ pub(crate) fn hint(code: GapCode) -> &'static str {
 
 /// What a failed HTTP exchange means. `None` for a real not-found.
 pub(crate) fn of_response(status: u16, code: Option<&str>, body: &str) -> Option<GapCode> {
-    if let Some(known) = by_code(&format!("{} {body}", code.unwrap_or_default())) {
-        return Some(known);
-    }
-    // EC2, CloudFormation and the JSON APIs of AWS say "not found" with a 400.
-    let said = format!("{} {body}", code.unwrap_or_default()).to_lowercase().replace(' ', "");
-    let absent = ["notfound", "nosuch", "nonexistent", "notexist", "notbefound", "unabletofind"];
+    let code = code.unwrap_or_default();
+    // The body may quote the resource's name, so it is asked only where the code does not tell.
+    let known = by_code(code).or_else(|| by_code(body).filter(|_| !says_absent(code)));
     match status {
+        _ if known.is_some() => known,
         404 | 410 => None,
-        400 if said.contains("notauthorized") => Some(GapCode::AccessDenied),
-        400 if absent.iter().any(|words| said.contains(words)) => None,
+        400 if body.contains("not authorized") => Some(GapCode::AccessDenied),
+        // EC2, CloudFormation and the JSON APIs of AWS say "not found" with a 400.
+        400 if says_absent(code) || says_absent(body) => None,
         _ => Some(by_status(status).unwrap_or(GapCode::ReadFailed)),
     }
+}
+
+fn says_absent(text: &str) -> bool {
+    let text = text.to_lowercase().replace(' ', "");
+    let ways = ["notfound", "nosuch", "nonexistent", "notexist", "notbefound", "unabletofind"];
+    ways.iter().any(|words| text.contains(words))
 }
 
 fn classify(words: &str) -> Option<GapCode> {
@@ -172,10 +177,10 @@ fn one_line(text: &str) -> String {
     }
     let line = kept.join(" ");
     let Some((end, _)) = line.char_indices().nth(MAX_CAUSE_CHARS) else { return line };
-    let (head, rest) = line.split_at(end);
+    let head = &line[..end];
     let operation = kept.windows(2).find(|pair| pair[0].ends_with(':') && is_operation(pair[1]));
     match operation.map(|pair| pair[1].trim_end_matches(',')) {
-        Some(name) if !head.contains(name) && !rest.is_empty() => format!("{head}... ({name})"),
+        Some(name) if !head.contains(name) => format!("{head}... ({name})"),
         _ => format!("{head}..."),
     }
 }
@@ -234,6 +239,7 @@ mod tests {
     fn only_a_real_not_found_is_no_failure() {
         for (status, code, body, expected) in [
             (404, None, "", None),
+            (404, Some("NoSuchEntity"), "The role AccessDenied cannot be found", None),
             (400, Some("InvalidVpcID.NotFound"), "", None),
             (400, Some("ValidationError"), "Stack with id x does not exist", None),
             (400, Some("ValidationError"), "1 validation error", Some(ReadFailed)),

@@ -1,6 +1,6 @@
 //! Finds, verifies, starts and supervises Terraform provider plugins. Only read calls exist here.
 //!
-//! Start at [`Store::find`], which yields a trusted [`Build`], and [`Provider::start`], which runs it.
+//! Start at [`Store::find`], which yields a trusted [`Build`]. [`Provider::start`] runs it.
 
 mod client;
 mod conform;

@@ -177,7 +177,8 @@ impl Provider {
         // Providers accept a state from their future without a word, and misread it.
         if schema_version > schema.version {
             let cause = format!(
-                "the state holds `{type_name}` in schema version {schema_version}, but {} knows only up to {}",
+                "the state holds `{type_name}` in schema version {schema_version}, \
+                 but {} knows only up to {}",
                 self.build, schema.version
             );
             return Err(Problem::new(GapCode::StateTooNew, cause, PIN_HINT));

@@ -12,9 +12,16 @@ const MASK: &str = "(sensitive)";
 /// A shorter secret is masked only as a whole word, or it would riddle every message.
 const DISTINCTIVE_BYTES: usize = 8;
 
+/// How the names of variables and attributes that hold credentials end.
+const SECRET_ENDINGS: &str = "secret token password passphrase _pass credentials authorization \
+    secret_key access_key access_key_id private_key client_key key_data client_certificate api_key \
+    app_key apikey keyfile_json connection_string";
+
 /// The credentials that a URL can carry, whether or not we know them.
 static IN_URL: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    Regex::new(r#"(?i-u)(://)[\w.~%!$&*+,;=:-]+(@)|([?&][\w-]*(?:sig|token|key|secret|credential|password)[\w-]*=)[\w.~%+/=-]+"#).ok()
+    let user = r"(://)[\w.~%!$&*+,;=:-]+(@)";
+    let query = r"([?&][\w-]*(?:sig|token|key|secret|credential|password)[\w-]*=)[\w.~%+/=-]+";
+    Regex::new(&format!("(?i-u){user}|{query}")).ok()
 });
 
 #[derive(Clone, Default)]
@@ -130,26 +137,8 @@ const URL_ESCAPES: &percent_encoding::AsciiSet =
 
 fn sounds_secret(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
-    let endings = [
-        "secret",
-        "token",
-        "password",
-        "passphrase",
-        "_pass",
-        "credentials",
-        "authorization",
-        "secret_key",
-        "access_key",
-        "private_key",
-        "client_key",
-        "api_key",
-        "app_key",
-        "apikey",
-        "keyfile_json",
-        "connection_string",
-    ];
     name.starts_with("tf_token_")
-        || (endings.iter().any(|ending| name.ends_with(ending))
+        || (SECRET_ENDINGS.split(' ').any(|ending| name.ends_with(ending))
             && name != "google_application_credentials")
 }
 
@@ -175,7 +164,10 @@ mod tests {
             "user": [{"pin": "say \"friend\"\nand enter"}, {"pin": r#"{"db": "inner-value"}"#}]});
         secrets.add_marked(&state, &users());
         secrets.add_flat("user.0.pin", "flat-value", &users());
-        let said = r#"kept: "say \"friend\"\nand enter", and enter, un%2Fmarked%2Bkey, inner-value, flat-value"#;
+        let said = concat!(
+            r#"kept: "say \"friend\"\nand enter", and enter, "#,
+            "un%2Fmarked%2Bkey, inner-value, flat-value"
+        );
         assert_eq!(secrets.scrub(said).replace(MASK, "*"), r#"kept: "*", *, *, *, *"#);
     }
 

@@ -171,18 +171,17 @@ async fn ask_for_schemas(
 /// Says how a process died. A panic's own message is left out, as it may quote anything.
 async fn crash(process: &Process, build: &Build) -> Problem {
     let status = process.end().await;
+    let usual = failure::hint(GapCode::ProviderFailed);
     let (how, hint) = match status.map(|status| (status.code(), status.signal())) {
         _ if process.log.panicked() => (
             "panicked".to_owned(),
-            "`tofu plan` or `terraform plan` prints the trace; another version of the provider may not have the fault",
+            "try another version of the provider; `tofu plan` prints the trace",
         ),
-        Some((Some(code), _)) => {
-            (format!("exited with status {code}"), failure::hint(GapCode::ProviderFailed))
-        }
+        Some((Some(code), _)) => (format!("exited with status {code}"), usual),
         Some((_, Some(signal))) => {
             (format!("died of signal {signal}"), "check whether the machine ran out of memory")
         }
-        _ => ("died".to_owned(), failure::hint(GapCode::ProviderFailed)),
+        _ => ("died".to_owned(), usual),
     };
     Problem::new(GapCode::ProviderFailed, format!("{build} {how}"), hint)
 }

@@ -103,7 +103,7 @@ impl Log {
         Ok(log)
     }
 
-    /// Starts to watch the one read that is about to run in `lane`, whose lock the caller hands over.
+    /// Watches the one read that is about to run in `lane`, whose lock the caller hands over.
     pub(crate) fn watch(&self, lane: &str, solitude: OwnedRwLockWriteGuard<()>) -> Watch<'_> {
         let mut state = self.caught_up();
         state.finish_dump();

@@ -145,7 +145,8 @@ impl Search {
             cause += &format!("; this machine has only {}", others.join(", "));
         }
         let hint = if self.places.remotes.is_empty() {
-            "add it to the mirror, or let `provider_installation` in the CLI configuration download it"
+            "add it to the mirror, or let `provider_installation` in the CLI configuration \
+             download it"
         } else {
             "check the provider's source and version, and that it is published for this platform"
         };
@@ -154,7 +155,8 @@ impl Search {
 
     fn unhashed(&self, package: &Package) -> Problem {
         let cause = format!("no lock file has a hash to check {} against", package.path.display());
-        let hint = "commit .terraform.lock.hcl, or keep the provider in a filesystem mirror outside the repository";
+        let hint = "commit .terraform.lock.hcl, or keep the provider in a filesystem mirror \
+            outside the repository";
         Problem::new(GapCode::ProviderUntrusted, cause, hint)
     }
 
@@ -168,8 +170,8 @@ impl Search {
             Problem::new(
                 GapCode::ProviderUntrusted,
                 cause,
-                "remove the package, or if you trust it, add its hash with `tofu providers lock` or \
-                `terraform providers lock`",
+                "remove the package, or if you trust it, add its hash with \
+                `tofu providers lock` or `terraform providers lock`",
             )
         };
         let unusable = |error: io::Error| {

@@ -12,7 +12,7 @@ use undrift_lab::http::Response;
 use undrift_lab::{Sandbox, tools};
 use undrift_plugin::{Exchange, Provider, ReadRequest};
 
-use crate::{PATIENCE, start, state};
+use crate::{PATIENCE, assert_every_schema_decodes, start, state};
 
 fn settings() -> Value {
     json!({"region": "us-east-1", "s3_use_path_style": "true", "max_retries": "2",
@@ -36,6 +36,7 @@ async fn the_aws_provider_reads_and_tells_why_it_could_not() -> Result<()> {
 
     let provider = start(&sandbox, tools::AWS).await?;
     provider.configure(&settings(), PATIENCE).await?;
+    assert_every_schema_decodes(&provider);
     reads_states_of_every_form(&provider).await?;
     tells_gone_from_denied(&provider, &proxy).await?;
     classifies_and_scrubs_errors(&provider, &proxy).await?;
@@ -138,7 +139,8 @@ async fn classifies_and_scrubs_errors(provider: &Provider, proxy: &Proxy) -> Res
     }
     assert_eq!(provider.throttled(), 2);
 
-    let echo = json!({"__type": "ValidationException", "message": "recorded-secret\nfake-secret-access-key"});
+    let echo = json!({"__type": "ValidationException",
+        "message": "recorded-secret\nfake-secret-access-key"});
     proxy.intercept(move |_| Some(Response::json(400, &echo).into()));
     let problem = provider.read(&request).await.err().context("no error")?;
     assert!(problem.cause.ends_with("ValidationException: (sensitive) (sensitive)"), "{problem:?}");

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use serde_json::json;
 use undrift_core::gap::{GapCode, Problem};
-use undrift_lab::http::{Reply, Response, Server};
+use undrift_lab::http::{Reply, Response, Server, TlsServer};
 use undrift_lab::registry::{Registry, pack};
 use undrift_lab::{Sandbox, tools};
 use undrift_plugin::{Build, Locked, MethodKind, Provider, Request, Store, platform};
@@ -139,6 +139,28 @@ async fn a_token_is_sent_to_its_own_host_and_never_shown() -> Result<()> {
     assert_eq!(find(&sandbox, &request).await?.version, "2.0.0");
     let last = registry.requests().pop().context("no request")?;
     assert_eq!(last.header("authorization"), Some("Bearer right"));
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_registry_is_discovered_over_https_with_the_certificates_that_the_user_trusts()
+-> Result<()> {
+    let (mut sandbox, registry) = (Sandbox::new()?, Registry::start()?);
+    registry.publish_binary("random", "1.0.0", b"")?;
+    let services = json!({"providers.v1": registry.service_url()});
+    let host = TlsServer::start(move |request| match request.path() {
+        "/.well-known/terraform.json" => Response::json(200, &services),
+        _ => Response::new(404, ""),
+    })?;
+    let source = format!("{}/hashicorp/random", host.address());
+    let untrusting = request(&sandbox, &source, vec![MethodKind::Direct])?;
+    let problem = find(&sandbox, &untrusting).await.err().context("it was trusted")?;
+    assert!(problem.cause.contains("certificate"), "{problem:?}");
+
+    let certificate = sandbox.write("host.pem", host.certificate())?;
+    sandbox.set_env("SSL_CERT_FILE", certificate.to_string_lossy());
+    let trusting = request(&sandbox, &source, vec![MethodKind::Direct])?;
+    assert_eq!(find(&sandbox, &trusting).await?.version, "1.0.0");
     Ok(())
 }
 

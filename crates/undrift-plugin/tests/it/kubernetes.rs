@@ -5,7 +5,7 @@ use serde_json::json;
 use undrift_core::gap::GapCode;
 use undrift_lab::{Kube, Sandbox, tools};
 
-use crate::{PATIENCE, start, state};
+use crate::{PATIENCE, assert_every_schema_decodes, start, state};
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_protocol_6_provider_reads_from_a_real_cluster() -> Result<()> {
@@ -25,6 +25,7 @@ async fn a_protocol_6_provider_reads_from_a_real_cluster() -> Result<()> {
     let (present, deleted) = (json!({"id": "shop/app"}), json!({"id": "shop/deleted"}));
 
     let provider = connect(Kube::ADMIN_TOKEN).await?;
+    assert_every_schema_decodes(&provider);
     let reading = provider.read(&state(&provider, "kubernetes_config_map_v1", &present)).await?;
     assert_eq!(reading.live.context("gone")?["data"], json!({"mode": "live"}));
     let (reading, exchanges) =
@@ -34,7 +35,8 @@ async fn a_protocol_6_provider_reads_from_a_real_cluster() -> Result<()> {
         "{exchanges:?}"
     );
 
-    let lookup = json!({"api_version": "v1", "kind": "ConfigMap", "metadata": [{"name": "app", "namespace": "shop"}]});
+    let lookup = json!({"api_version": "v1", "kind": "ConfigMap",
+        "metadata": [{"name": "app", "namespace": "shop"}]});
     let dynamic = provider.read_data("kubernetes_resource", &lookup, PATIENCE).await?;
     assert_eq!(dynamic["object"]["data"]["mode"], "live");
 

@@ -1,6 +1,7 @@
 //! The plugin client against real providers, on emulators and a real kube-apiserver.
 
 mod aws;
+mod azure;
 mod download;
 mod google;
 mod kubernetes;
@@ -63,4 +64,10 @@ fn state<'a>(provider: &Provider, type_name: &'a str, attributes: &'a Value) -> 
         identity: None,
         deadline: PATIENCE,
     }
+}
+
+fn assert_every_schema_decodes(provider: &Provider) {
+    let schemas = provider.schemas();
+    assert_ne!(schemas.resource_types().count(), 0);
+    assert_eq!(schemas.resource_types().find(|name| schemas.resource(name).is_none()), None);
 }
