@@ -4,7 +4,6 @@ use std::io::Result;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-#[expect(clippy::print_stdout, reason = "cargo reads its instructions from standard output")]
 fn main() -> Result<()> {
     println!("cargo::rerun-if-changed=knowledge");
     let mut files = Vec::new();

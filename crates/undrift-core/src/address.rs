@@ -61,6 +61,15 @@ pub struct AddressError {
     expected: &'static str,
 }
 
+impl Address {
+    /// The address of the block that declares it: the same, without any instance key.
+    #[must_use]
+    pub fn block(&self) -> Self {
+        let steps = self.module.0.iter().map(|step| ModuleStep { key: None, ..step.clone() });
+        Self { module: ModulePath(steps.collect()), key: None, ..self.clone() }
+    }
+}
+
 impl ProviderSource {
     pub const TERRAFORM_REGISTRY: &str = "registry.terraform.io";
     pub const OPENTOFU_REGISTRY: &str = "registry.opentofu.org";
@@ -78,6 +87,13 @@ impl ProviderSource {
         self.namespace == other.namespace
             && self.name == other.name
             && (self.host == other.host || (public(&self.host) && public(&other.host)))
+    }
+}
+
+impl ProviderAddress {
+    /// The root module's provider that has no alias.
+    pub fn default_for(source: ProviderSource) -> Self {
+        Self { module: ModulePath::default(), source, alias: None, key: None }
     }
 }
 

@@ -35,6 +35,30 @@ pub struct Finding {
     pub location: Option<Location>,
 }
 
+impl Finding {
+    /// A confirmed finding that is about nothing in particular yet.
+    pub fn new(id: FindingId, kind: Kind, severity: Severity, reasons: Vec<String>) -> Self {
+        Self {
+            id,
+            kind,
+            severity,
+            reasons,
+            stack: None,
+            address: None,
+            type_name: None,
+            resource_id: None,
+            scope: Scope::default(),
+            subject: String::new(),
+            changes: Vec::new(),
+            confidence: Confidence::Confirmed,
+            absorbed: false,
+            owner: None,
+            origin: Origin::Unknown,
+            location: None,
+        }
+    }
+}
+
 /// One value that differs.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Change {

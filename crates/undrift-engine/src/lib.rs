@@ -1,1 +1,22 @@
+//! The scan, from a directory to findings. This is the only crate that joins the others.
+//!
+//! Start at [`scan`]: index the estate, observe what is live, assess the differences, and review
+//! the findings against the user's settings and exceptions.
 
+mod assess;
+mod context;
+mod direct;
+mod estate;
+mod observation;
+mod options;
+mod outcome;
+mod planned;
+mod review;
+mod scan;
+pub mod settings;
+mod survey;
+
+pub use self::options::{Engine, Progress, ScanOptions, Selection};
+pub use self::outcome::{Outcome, Run, StackSummary, Status};
+pub use self::scan::scan;
+pub use self::survey::{ListedProvider, ListedStack, survey};

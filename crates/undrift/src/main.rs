@@ -1,1 +1,83 @@
-fn main() {}
+//! The `undrift` command: parses the command line, runs one command, and prints its report.
+
+mod args;
+mod commands;
+mod exit;
+mod progress;
+mod report;
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use clap::Parser;
+use tokio::signal::unix::{SignalKind, signal};
+use undrift_core::gap::{GapCode, Problem};
+
+use self::args::{Cli, Format};
+use self::exit::Exit;
+
+/// Evaluating deeply nested code recurses further than a default thread allows.
+const STACK_BYTES: usize = 32 << 20;
+
+fn main() -> ExitCode {
+    let exit = match Cli::try_parse() {
+        Ok(cli) => run(&cli),
+        Err(error) => usage(&error),
+    };
+    exit.into()
+}
+
+fn run(cli: &Cli) -> Exit {
+    let failed = |cause: String, hint: &str| {
+        cli.command.fail(&Problem::new(GapCode::ReadFailed, cause, hint))
+    };
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .thread_stack_size(STACK_BYTES)
+        .enable_all()
+        .build();
+    let runtime = match runtime {
+        Ok(runtime) => runtime,
+        Err(error) => {
+            return failed(
+                format!("cannot start: {error}"),
+                "check the limits on threads and files",
+            );
+        }
+    };
+    // Dropping the command ends every provider that it started.
+    let exit = runtime.block_on(async {
+        tokio::select! {
+            biased;
+            () = interrupted() => None,
+            exit = cli.command.run() => Some(exit),
+        }
+    });
+    runtime.shutdown_timeout(Duration::from_millis(500));
+    exit.unwrap_or_else(|| failed("interrupted".into(), "nothing was changed; run it again"))
+}
+
+async fn interrupted() {
+    let next = async |kind| match signal(kind) {
+        Ok(mut signals) => drop(signals.recv().await),
+        Err(_) => std::future::pending().await,
+    };
+    tokio::select! {
+        () = next(SignalKind::interrupt()) => {}
+        () = next(SignalKind::terminate()) => {}
+    }
+}
+
+/// clap would exit with 2, which here means "found drift".
+fn usage(error: &clap::Error) -> Exit {
+    let _ = error.print();
+    if !error.use_stderr() {
+        return Exit::Success;
+    }
+    if let (command, Format::Json) = args::guess_intent() {
+        let message = error.to_string();
+        let cause = message.lines().next().unwrap_or_default().trim_start_matches("error: ");
+        let problem = Problem::new(GapCode::InvalidSettings, cause, "see `undrift --help`");
+        report::print(&report::json::failure(&command, &problem));
+    }
+    Exit::Failure
+}

@@ -64,6 +64,11 @@ pub fn read(env: &Environment) -> Result<CliConfig, Problem> {
 }
 
 impl CliConfig {
+    /// Every API token, by host.
+    pub fn tokens(&self) -> &BTreeMap<String, String> {
+        &self.tokens
+    }
+
     /// The API token for a host, which may have a port.
     pub fn token(&self, host: &str) -> Option<&str> {
         self.tokens.get(&host_key(host)).map(String::as_str)

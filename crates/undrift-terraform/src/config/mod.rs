@@ -89,6 +89,10 @@ impl Config {
         moved::follow(self, address)
     }
 
+    pub fn declares_variable(&self, name: &str) -> bool {
+        self.root.module.variables.contains_key(name)
+    }
+
     /// The backend's type, or `cloud` for a `cloud` block.
     pub fn backend_kind(&self) -> Option<&str> {
         let block = self.root.module.backend.as_ref()?;

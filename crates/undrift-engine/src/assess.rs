@@ -1,0 +1,284 @@
+//! Turns what was observed of each stack into findings, suppressions and gaps.
+
+use std::collections::{BTreeSet, HashMap};
+
+use serde_json::Value;
+use undrift_core::compare::{self, Claimant, Claims, MASK, Resource, Secrets};
+use undrift_core::declared::IgnoreChanges;
+use undrift_core::finding::{Confidence, Finding, FindingId, Kind, Severity, Suppression};
+use undrift_core::gap::{Gap, GapCode, Problem};
+use undrift_core::scope::{self, Scope};
+
+use crate::context::Context;
+use crate::estate::Estate;
+use crate::estate::stack::{Item, Stack};
+use crate::observation::{Live, Observed};
+
+#[derive(Default)]
+pub(crate) struct Assessment {
+    pub findings: Vec<Finding>,
+    pub suppressed: Vec<Suppression>,
+    pub gaps: Vec<Gap>,
+    /// Some finding rests on no state in the estate claiming an item.
+    pub rests_on_estate: bool,
+}
+
+pub(crate) fn assess(context: &Context, estate: &Estate) -> Assessment {
+    let observed =
+        || estate.stacks.iter().filter_map(|stack| Some((stack, stack.observed.as_ref()?)));
+    let mut claims = estate.claims();
+    for (stack, observed) in observed() {
+        for (at, observation) in &observed.resources {
+            let Item { address, scope, .. } = &stack.items[*at];
+            let attributes = observation.sides().1;
+            claims.add_live(Claimant {
+                type_name: &address.type_name,
+                attributes,
+                scope,
+                code: None,
+                checked: true,
+            });
+        }
+    }
+
+    let unread = estate.unread();
+    let mut assessor = Assessor {
+        context,
+        claims,
+        estate_is_known: unread.is_empty(),
+        found: Assessment::default(),
+    };
+    observed().for_each(|(stack, observed)| assessor.stack(stack, observed));
+
+    let mut found = assessor.found;
+    if found.rests_on_estate && !unread.is_empty() {
+        let more = if unread.len() > 3 {
+            format!(" and {} more", unread.len() - 3)
+        } else {
+            String::new()
+        };
+        let cause = format!(
+            "extra items are unconfirmed, because a state that was not read may declare them: {}{more}",
+            unread[..unread.len().min(3)].join(", ")
+        );
+        let problem =
+            Problem::new(GapCode::Skipped, cause, "scan with access to every stack's state");
+        found.gaps.push(Gap { problem, stack: None, address: None, accepted: true });
+    }
+    found
+}
+
+/// Why an instance is not read at all. That is an accepted gap.
+pub(crate) fn reason_to_skip(stack: &Stack, item: &Item) -> Option<Problem> {
+    if stack.instance(item).deposed.is_some() {
+        let cause = "an object that it replaced is still recorded, and waits to be destroyed";
+        return Some(Problem::new(GapCode::Skipped, cause, "the next apply cleans it up"));
+    }
+    let entry = item.facts.skip.first()?;
+    Some(Problem::new(
+        GapCode::NotObservable,
+        format!("not read: {}", sentence(&entry.reason)),
+        "nothing needs to be done",
+    ))
+}
+
+/// A finding about `item`, which still lacks its severity and changes. `key` tells it from the
+/// item's other findings.
+pub(crate) fn finding(
+    stack: &Stack,
+    item: &Item,
+    view: Resource<'_>,
+    kind: Kind,
+    key: &str,
+) -> Finding {
+    let type_name = &item.address.type_name;
+    let identity = scope::identity(type_name, view.recorded)
+        .unwrap_or_else(|| format!("{} {}", stack.name, item.address));
+    let id = Secrets::of(view).attribute("id");
+    Finding {
+        stack: Some(stack.name.clone()),
+        address: Some(item.address.to_string()),
+        type_name: Some(type_name.clone()),
+        resource_id: id.as_str().filter(|id| !id.is_empty() && *id != MASK).map(str::to_owned),
+        scope: item.scope.clone(),
+        location: item.declaration.as_ref().map(|declaration| declaration.location.clone()),
+        ..Finding::new(
+            FindingId::new(&item.scope, &identity, kind, key),
+            kind,
+            Severity::Low,
+            Vec::new(),
+        )
+    }
+}
+
+struct Assessor<'a> {
+    context: &'a Context,
+    claims: Claims,
+    estate_is_known: bool,
+    found: Assessment,
+}
+
+impl Assessor<'_> {
+    fn stack(&mut self, stack: &Stack, observed: &Observed) {
+        self.found.gaps.extend(observed.gaps.iter().cloned());
+        self.found.findings.extend(observed.unapplied.iter().cloned());
+        let unavailable =
+            stack.config.as_ref().map(|config| config.unavailable_modules()).unwrap_or_default();
+        let gone_parents: HashMap<&str, &Item> = observed
+            .resources
+            .iter()
+            .filter(|(_, observation)| matches!(observation.live, Live::Gone(_)))
+            .map(|(at, observation)| {
+                (observation.recorded["id"].as_str().unwrap_or_default(), &stack.items[*at])
+            })
+            .filter(|(id, item)| {
+                !id.is_empty()
+                    && !(item.facts.children.is_empty() && item.facts.delegated.is_empty())
+            })
+            .collect();
+
+        let mut doubtful_modules = BTreeSet::new();
+        for (at, observation) in &observed.resources {
+            let item = &stack.items[*at];
+            let view = stack.view(item, observation.schema.as_deref(), observation.sides());
+            let mut findings = match observation.live {
+                Live::Gone(confidence) => {
+                    vec![Finding { confidence, ..deleted(stack, item, view, &gone_parents) }]
+                }
+                Live::Present(_) => self.changed(stack, item, view),
+            };
+            // A module that is not at hand may hold an `ignore_changes` for this.
+            let block = item.address.block();
+            let module =
+                unavailable.iter().position(|(module, _)| block.module.0.starts_with(&module.0));
+            let owner = if findings.is_empty() { None } else { self.tagged_owner(view) };
+            for finding in &mut findings {
+                finding.owner.clone_from(&owner);
+                if let (Some(module), Kind::Changed) = (module, finding.kind) {
+                    finding.confidence = Confidence::Unconfirmed;
+                    doubtful_modules.insert(module);
+                }
+            }
+            self.found.findings.append(&mut findings);
+        }
+        let modules =
+            doubtful_modules.into_iter().map(|at| stack.gap(None, unavailable[at].1.clone(), true));
+        self.found.gaps.extend(modules);
+        self.blinded_blocks(stack);
+    }
+
+    fn changed(&mut self, stack: &Stack, item: &Item, view: Resource<'_>) -> Vec<Finding> {
+        let comparison = compare::compare(view, &self.claims);
+        self.found.suppressed.extend(comparison.excuses.into_iter().map(|excuse| Suppression {
+            stack: Some(stack.name.clone()),
+            address: Some(item.address.to_string()),
+            excuse,
+        }));
+        for (path, reason) in comparison.blind_spots {
+            let cause = format!("`{path}` is not checked: {}", sentence(reason));
+            let problem = Problem::new(
+                GapCode::NotObservable,
+                cause,
+                "only the audit log shows a change to it",
+            );
+            self.found.gaps.push(stack.gap(Some(item), problem, true));
+        }
+
+        let mut findings = Vec::new();
+        for difference in comparison.differences {
+            self.found.rests_on_estate |= difference.unclaimed;
+            let base = finding(stack, item, view, Kind::Changed, &difference.key);
+            let attribute = difference.changes.first().map(|change| change.path.root());
+            let argument =
+                item.declaration.as_ref().zip(attribute).filter(|_| !difference.unclaimed);
+            let argument =
+                argument.and_then(|(code, name)| code.argument_locations.get(name).cloned());
+            let sure = self.estate_is_known || !difference.unclaimed;
+            findings.push(Finding {
+                severity: difference.severity,
+                reasons: difference.reasons,
+                subject: difference.subject,
+                changes: difference.changes,
+                confidence: if sure { Confidence::Confirmed } else { Confidence::Unconfirmed },
+                absorbed: difference.absorbed,
+                origin: difference.origin,
+                location: argument.or(base.location.clone()),
+                ..base
+            });
+        }
+        findings
+    }
+
+    /// From the recorded tags, since the live ones may be what was tampered with.
+    fn tagged_owner(&self, view: Resource<'_>) -> Option<String> {
+        let secrets = Secrets::of(view);
+        let maps =
+            ["tags", "tags_all", "labels", "effective_labels"].map(|name| secrets.attribute(name));
+        let metadata = secrets.attribute("metadata");
+        let entries =
+            || maps.iter().chain([&metadata[0]["labels"]]).filter_map(Value::as_object).flatten();
+        let default = ["owner".to_owned(), "team".to_owned()];
+        let keys = self.context.settings.owner_tags.as_deref().unwrap_or(&default);
+        keys.iter().find_map(|key| {
+            let named = entries().filter(|(name, _)| name.eq_ignore_ascii_case(key));
+            named
+                .filter_map(|(_, owner)| owner.as_str())
+                .find(|owner| !owner.is_empty() && *owner != MASK)
+                .map(str::to_owned)
+        })
+    }
+
+    /// One finding for each block with `ignore_changes = all`.
+    fn blinded_blocks(&mut self, stack: &Stack) {
+        let mut seen = BTreeSet::new();
+        for item in &stack.items {
+            let blind = item
+                .declaration
+                .as_ref()
+                .is_some_and(|code| code.ignore_changes == IgnoreChanges::All);
+            if !blind || !seen.insert(item.address.block()) {
+                continue;
+            }
+            let recorded = &stack.instance(item).attributes;
+            let view = stack.view(item, None, (recorded, recorded));
+            self.found.findings.push(Finding {
+                severity: Severity::Medium,
+                reasons: vec!["`ignore_changes = all` hides every change to it; name only the attributes that move".into()],
+                subject: "ignore_changes".into(),
+                owner: self.tagged_owner(view),
+                ..finding(stack, item, view, Kind::Hygiene, "ignore_changes")
+            });
+        }
+    }
+}
+
+fn deleted(
+    stack: &Stack,
+    item: &Item,
+    view: Resource<'_>,
+    gone_parents: &HashMap<&str, &Item>,
+) -> Finding {
+    // A guard that went along with the thing it guarded opens nothing.
+    let names =
+        view.recorded.as_object().into_iter().flatten().filter_map(|(_, field)| field.as_str());
+    let parent = names.filter_map(|name| gone_parents.get(name)).find(|parent| {
+        Claims::concerns(&item.address.type_name)
+            && parent.address.type_name != item.address.type_name
+            && Scope::may_equal(&parent.scope, &item.scope)
+    });
+    let (severity, reasons) = match parent {
+        Some(parent) => (Severity::Low, vec![format!("it went with {}", parent.address)]),
+        None => compare::deletion(view),
+    };
+    Finding { severity, reasons, ..finding(stack, item, view, Kind::Deleted, "") }
+}
+
+/// A knowledge entry's reason, to go on after a colon.
+fn sentence(reason: &str) -> String {
+    match reason.split_once(' ') {
+        Some((first @ ("It" | "The" | "A" | "No" | "Reading" | "Only"), rest)) => {
+            format!("{} {rest}", first.to_lowercase())
+        }
+        _ => reason.to_owned(),
+    }
+}

@@ -1,0 +1,144 @@
+//! What every step of one run shares.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use undrift_core::Environment;
+use undrift_core::gap::{GapCode, Problem};
+use undrift_terraform::backend::Backends;
+
+use crate::Selection;
+use crate::estate::export::Export;
+use crate::settings::{self, Settings};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+
+pub(crate) struct Context {
+    /// Where stack names and default paths start.
+    pub root: PathBuf,
+    /// Its `paths` are absolute, and free of symbolic links.
+    pub selection: Selection,
+    pub settings: Settings,
+    pub cache_dir: PathBuf,
+    pub backends: Backends,
+    /// The deadline of each read.
+    pub timeout: Duration,
+    /// The code at the git ref that was asked for.
+    export: Option<Export>,
+}
+
+impl Context {
+    pub(crate) async fn new(
+        selection: &Selection,
+        timeout: Option<Duration>,
+    ) -> Result<Self, Problem> {
+        let mut selection = selection.clone();
+        selection.working_dir = existing(&selection.working_dir, &selection.working_dir)?;
+        for path in &mut selection.paths {
+            *path = existing(&selection.working_dir.join(&*path), path)?;
+            if path.is_file() {
+                path.pop();
+            }
+        }
+        let root = estate_root(&selection)?;
+        let settings = settings::load(&root)?;
+        let export = match selection.git_ref.as_ref().or(settings.git_ref.as_ref()) {
+            Some(git_ref) => Some(Export::new(&root, git_ref, &selection.env).await?),
+            None => None,
+        };
+        Ok(Self {
+            cache_dir: cache_dir(&selection.env, &root),
+            timeout: timeout
+                .or(settings.timeout.map(|s| Duration::from_secs(s.get())))
+                .unwrap_or(DEFAULT_TIMEOUT),
+            backends: Backends::new(),
+            root,
+            selection,
+            settings,
+            export,
+        })
+    }
+
+    /// The directories to scan.
+    pub(crate) fn paths(&self) -> &[PathBuf] {
+        let Selection { paths, working_dir, .. } = &self.selection;
+        if paths.is_empty() { std::slice::from_ref(working_dir) } else { paths }
+    }
+
+    /// The estate's root, in the version of the code that is checked.
+    pub(crate) fn code_root(&self) -> &Path {
+        self.export.as_ref().map_or(&self.root, Export::root)
+    }
+
+    /// A path as reports give it: from the estate's root, where it lies inside.
+    pub(crate) fn relative(&self, path: &Path) -> PathBuf {
+        let path = normalised(&self.selection.working_dir.join(path));
+        let inside = path.strip_prefix(self.code_root()).or_else(|_| path.strip_prefix(&self.root));
+        match inside {
+            Ok(inside) if inside.as_os_str().is_empty() => ".".into(),
+            Ok(inside) => inside.to_owned(),
+            Err(_) => path,
+        }
+    }
+
+    /// A problem whose paths start at the estate's root.
+    pub(crate) fn shorten(&self, problem: &mut Problem) {
+        for root in
+            [self.code_root(), &self.root].into_iter().filter(|root| root.parent().is_some())
+        {
+            for text in [&mut problem.cause, &mut problem.hint] {
+                *text = text
+                    .replace(&format!("file://{}/", root.display()), "")
+                    .replace(&format!("{}/", root.display()), "");
+            }
+        }
+    }
+}
+
+/// The nearest `undrift.toml`, else the git top level, else the working directory. The search starts
+/// at what is to be scanned, so that a stack has the same name from wherever it is scanned.
+fn estate_root(selection: &Selection) -> Result<PathBuf, Problem> {
+    let mut start = selection.paths.first().unwrap_or(&selection.working_dir).as_path();
+    while !selection.paths.iter().all(|path| path.starts_with(start)) {
+        start = start.parent().unwrap_or(start);
+    }
+    let top = start.ancestors().find(|dir| dir.join(".git").exists());
+    let mut within_top = start.ancestors().filter(|dir| top.is_none_or(|top| dir.starts_with(top)));
+    let root = within_top.find(|dir| dir.join(settings::FILE_NAME).is_file()).or(top);
+    let working_dir = Some(selection.working_dir.as_path()).filter(|dir| start.starts_with(dir));
+    match root.or(working_dir).unwrap_or(start) {
+        root if root.parent().is_none() && root != start => Ok(start.to_owned()),
+        root if root.parent().is_none() && selection.paths.len() > 1 => Err(Problem::new(
+            GapCode::InvalidSettings,
+            "the paths have no directory in common",
+            "scan each repository by itself",
+        )),
+        root => Ok(root.to_owned()),
+    }
+}
+
+fn existing(path: &Path, as_given: &Path) -> Result<PathBuf, Problem> {
+    path.canonicalize().map_err(|error| {
+        let cause = format!("cannot open `{}`: {error}", as_given.display());
+        Problem::new(GapCode::NothingToScan, cause, "name a directory that holds Terraform code")
+    })
+}
+
+fn cache_dir(env: &Environment, root: &Path) -> PathBuf {
+    let dir = |name: &str| env.get(name).filter(|dir| !dir.is_empty()).map(PathBuf::from);
+    dir("UNDRIFT_CACHE_DIR")
+        .or_else(|| Some(dir("XDG_CACHE_HOME")?.join("undrift")))
+        .or_else(|| Some(dir("HOME")?.join(".cache/undrift")))
+        .unwrap_or_else(|| root.join(".undrift/cache"))
+}
+
+/// Resolves `.` and `..` without asking the file system.
+fn normalised(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for part in path.components() {
+        if part != std::path::Component::ParentDir || !plain.pop() {
+            plain.push(part);
+        }
+    }
+    plain
+}

@@ -1,0 +1,270 @@
+//! The estate: every stack with its code and state, whether or not this run checks it.
+//!
+//! All states are read, because a rule on one stack's security group may belong to another.
+
+pub(crate) mod export;
+pub(crate) mod module;
+pub(crate) mod roots;
+mod sources;
+pub(crate) mod stack;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use futures::{StreamExt, stream};
+use undrift_core::address::Mode;
+use undrift_core::compare::{Claimant, Claims};
+use undrift_core::gap::{Gap, GapCode, Problem};
+use undrift_core::glob;
+use undrift_terraform::backend::{Backend, DEFAULT_WORKSPACE};
+use undrift_terraform::config::Config;
+use undrift_terraform::discover::Role;
+use undrift_terraform::state::State;
+
+use self::roots::Root;
+use self::stack::Stack;
+use crate::ScanOptions;
+use crate::context::Context;
+
+/// How many roots are loaded, or states read, at once.
+pub(crate) const AT_ONCE: usize = 16;
+
+#[derive(Default)]
+pub(crate) struct Estate {
+    pub stacks: Vec<Stack>,
+    /// About selected directories that yield no stack.
+    pub gaps: Vec<Gap>,
+    /// Stacks that exist, but that this run made no attempt to read.
+    unindexed: Vec<String>,
+}
+
+impl Estate {
+    pub(crate) async fn index(context: &Context, options: &ScanOptions) -> Result<Self, Problem> {
+        let selection = &context.selection;
+        let other_sources = !options.plans.is_empty() || !options.states.is_empty();
+        let mut estate = Self::default();
+        if other_sources && selection.paths.is_empty() {
+            // These sources promise to need no access to the repository's backends.
+            estate.add_sources(context, options).await;
+            let roots = roots::find(context, &[]).unwrap_or_default().into_iter();
+            let covered = |root: &Root| estate.stacks.iter().any(|stack| stack.covers(root));
+            let others = roots.filter(|root| root.role != Role::Unscanned && !covered(root));
+            estate.unindexed = others.map(|root| root.name).collect();
+        } else {
+            estate.add_roots(context, roots::find(context, context.paths())?).await;
+            estate.add_sources(context, options).await;
+        }
+        Ok(estate)
+    }
+
+    /// The stacks whose states are not known, so that "nobody owns this" cannot be confirmed.
+    pub(crate) fn unread(&self) -> Vec<&str> {
+        let failed = |stack: &&Stack| {
+            stack.problem.as_ref().is_some_and(|problem| problem.code != GapCode::StateMissing)
+        };
+        let failed = self.stacks.iter().filter(failed).map(|stack| &stack.name);
+        failed.chain(&self.unindexed).map(String::as_str).collect()
+    }
+
+    pub(crate) fn claims(&self) -> Claims {
+        let mut claims = Claims::default();
+        for stack in &self.stacks {
+            for item in &stack.items {
+                let code = item.declaration.as_ref().map(|declaration| &declaration.arguments);
+                claims.add(Claimant {
+                    type_name: &item.address.type_name,
+                    attributes: &stack.instance(item).attributes,
+                    scope: &item.scope,
+                    code: code.or(item.outline.as_ref()),
+                    checked: stack.selected,
+                });
+            }
+        }
+        claims
+    }
+
+    async fn add_roots(&mut self, context: &Context, roots: Vec<Root>) {
+        let (roots, stateless): (Vec<_>, Vec<_>) =
+            roots.into_iter().partition(|root| root.role != Role::Unscanned);
+        for root in stateless.iter().filter(|root| is_selected(context, root, DEFAULT_WORKSPACE)) {
+            // Examples and templates look like this too, so it only counts where a state was expected.
+            let expected = root.named || root.dir.join("terraform.tfstate.backup").exists();
+            let accepted = !expected || root.inputs.skip.is_some();
+            self.gaps.push(Gap {
+                problem: no_state(root),
+                stack: Some(root.name.clone()),
+                address: None,
+                accepted,
+            });
+        }
+
+        let opened = stream::iter(roots).map(|root| workspaces(context, root)).buffered(AT_ONCE);
+        let mut by_location: BTreeMap<String, Vec<Stack>> = BTreeMap::new();
+        for (stacks, gap) in opened.collect::<Vec<_>>().await {
+            self.gaps.extend(gap);
+            for stack in stacks {
+                let location =
+                    stack.backend.as_ref().map(|backend| backend.location(&stack.workspace));
+                by_location
+                    .entry(location.unwrap_or_else(|| stack.name.clone()))
+                    .or_default()
+                    .push(stack);
+            }
+        }
+        let read =
+            stream::iter(by_location.into_values()).map(|sharers| read_shared(context, sharers));
+        let (stacks, others): (Vec<_>, Vec<_>) = read.buffered(AT_ONCE).unzip().await;
+        self.stacks = stacks.into_iter().flatten().collect();
+        self.stacks.sort_by(|a, b| a.name.cmp(&b.name));
+
+        for (root, gap) in others.into_iter().flatten() {
+            let has_own = self
+                .stacks
+                .iter()
+                .any(|stack| stack.root.as_ref().is_some_and(|own| own.name == root));
+            if !has_own {
+                self.gaps.push(gap);
+            }
+        }
+    }
+}
+
+pub(crate) fn no_state(root: &Root) -> Problem {
+    Problem::new(
+        GapCode::StateMissing,
+        format!("`{}` has Terraform code, but no backend and no terraform.tfstate", root.path),
+        "apply it, or add it to `exclude` in undrift.toml; for a state kept elsewhere, use --state",
+    )
+}
+
+pub(crate) fn is_selected(context: &Context, root: &Root, workspace: &str) -> bool {
+    let selection = &context.selection;
+    let any = |patterns: &[String], texts: &[&str]| {
+        patterns.is_empty()
+            || patterns.iter().any(|pattern| texts.iter().any(|text| glob::matches(pattern, text)))
+    };
+    let current = root.inputs.env.get("TF_WORKSPACE").filter(|name| !name.is_empty());
+    let workspaces = current
+        .filter(|_| selection.workspaces.is_empty())
+        .map_or(&selection.workspaces[..], std::slice::from_ref);
+    root.selected
+        && any(&selection.stacks, &[&root.stack_name(workspace), &root.name, &root.path])
+        && any(workspaces, &[workspace])
+}
+
+/// A stack for each of a root's workspaces, with no state yet. A root that cannot be opened is one
+/// stack that has a problem.
+async fn workspaces(context: &Context, root: Root) -> (Vec<Stack>, Option<Gap>) {
+    let stack = |workspace: &str, config: Option<&Arc<Config>>, backend: Option<&Backend>| Stack {
+        selected: is_selected(context, &root, workspace),
+        config: config.cloned(),
+        backend: backend.cloned(),
+        ..Stack::of_root(&root, workspace)
+    };
+    let wanted = root.inputs.workspaces.clone().unwrap_or_else(|| vec!["*".into()]);
+    let literal = wanted.iter().all(|name| !name.contains('*'));
+    let failed = |config, problem: Problem| {
+        // The workspaces are unknown, so any that was asked for may be among them.
+        let asked = context.selection.workspaces.iter().chain(root.inputs.env.get("TF_WORKSPACE"));
+        let by_name = context
+            .selection
+            .stacks
+            .iter()
+            .filter_map(|name| name.strip_prefix(&root.name)?.strip_prefix(':'));
+        let mut names: Vec<&str> = asked.map(String::as_str).chain(by_name).collect();
+        if literal || names.is_empty() {
+            names = wanted.iter().filter(|_| literal).map(String::as_str).collect();
+        }
+        let names = if names.is_empty() { vec![DEFAULT_WORKSPACE] } else { names };
+        let stacks = names
+            .into_iter()
+            .map(|name| Stack { problem: Some(problem.clone()), ..stack(name, config, None) });
+        (stacks.collect(), None)
+    };
+
+    let config = match module::load(context, &root, root.selected).await {
+        Ok(config) => config,
+        Err(problem) => return failed(None, problem),
+    };
+    let backend = match module::backend(context, &root, &config) {
+        Ok(spec) => context.backends.open(&spec).await,
+        Err(problem) => Err(problem),
+    };
+    let backend = match backend {
+        Ok(backend) => backend,
+        Err(problem) => return failed(Some(&config), problem),
+    };
+    let mut gap = None;
+    let mut names = match if literal { Ok(wanted.clone()) } else { backend.workspaces().await } {
+        Ok(names) => names,
+        Err(mut problem) if problem.code == GapCode::AccessDenied => {
+            problem.cause = format!("only the default workspace is checked: {}", problem.cause);
+            problem.hint += ", or name the `workspaces` in undrift.toml";
+            let stack = Some(root.name.clone());
+            gap = root.selected.then_some(Gap { problem, stack, address: None, accepted: false });
+            Vec::new()
+        }
+        Err(problem) => return failed(Some(&config), problem),
+    };
+    names.retain(|name| wanted.iter().any(|pattern| glob::matches(pattern, name)));
+    if names.is_empty() {
+        names.push(DEFAULT_WORKSPACE.into());
+    }
+    (names.iter().map(|name| stack(name, Some(&config), Some(&backend))).collect(), gap)
+}
+
+/// Reads a state that several roots may name, and gives it to the one whose code fits it best.
+/// Also returns, for each selected root that lost it, its name and a gap that says so.
+async fn read_shared(
+    context: &Context,
+    mut sharers: Vec<Stack>,
+) -> (Option<Stack>, Vec<(String, Gap)>) {
+    let read = match sharers.first() {
+        Some(first) => first.read_state(context).await,
+        None => return (None, Vec::new()),
+    };
+    if let (Ok(state), true) = (&read, sharers.len() > 1) {
+        sharers.sort_by_cached_key(|stack| {
+            let own_name = stack.root.as_ref().is_some_and(|root| root.name == stack.name);
+            std::cmp::Reverse((
+                stack.config.as_deref().map(|config| fit(config, state)),
+                own_name,
+                stack.selected,
+            ))
+        });
+    } else {
+        sharers.sort_by_key(|stack| !stack.selected);
+    }
+    let owner = sharers.remove(0);
+    let lost = sharers.into_iter().filter(|stack| stack.selected).filter_map(|stack| {
+        let cause = format!("its backend's state belongs to the stack `{}`", owner.name);
+        let problem =
+            Problem::new(GapCode::Skipped, cause, "give each root module a state of its own");
+        Some((
+            stack.root?.name,
+            Gap { problem, stack: Some(stack.name), address: None, accepted: true },
+        ))
+    });
+    let lost = lost.collect();
+    (Some(owner.with_state(read).await), lost)
+}
+
+/// How many of a state's managed instances the code declares.
+pub(super) fn fit(config: &Config, state: &State) -> usize {
+    let blocks = config.resource_blocks();
+    let blocks: std::collections::HashSet<_> = blocks.iter().map(|(address, ..)| address).collect();
+    let managed = state.instances.iter().filter(|instance| instance.address.mode == Mode::Managed);
+    managed
+        .filter(|instance| {
+            let mut address = config.current_address(&instance.address).block();
+            // A module that is not at hand can only be matched by its call.
+            let unavailable = config.unavailable_modules();
+            blocks.contains(&address) || {
+                address.module.0.truncate(1);
+                unavailable.iter().any(|(module, _)| {
+                    module.0.starts_with(&address.module.0) && !address.module.0.is_empty()
+                })
+            }
+        })
+        .count()
+}

@@ -1,0 +1,86 @@
+//! What the caller asks of a scan. Whatever is left unset comes from `undrift.toml`.
+
+use std::path::PathBuf;
+use std::str::FromStr;
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use undrift_core::Environment;
+use undrift_core::finding::Severity;
+
+#[derive(Clone, Default)]
+pub struct ScanOptions {
+    pub selection: Selection,
+    /// Saved plans, as `show -json` prints them.
+    pub plans: Vec<PathBuf>,
+    /// States that have no code beside them.
+    pub states: Vec<String>,
+    pub unapplied: bool,
+    pub engine: Option<Engine>,
+    pub exceptions: Option<PathBuf>,
+    /// `Some(None)` never fails.
+    pub fail_on: Option<Option<Severity>>,
+    /// The deadline of each read.
+    pub timeout: Option<Duration>,
+    pub run_id: Option<String>,
+}
+
+/// Which stacks, and with which inputs.
+#[derive(Clone, Default)]
+pub struct Selection {
+    /// Where relative paths start, and where the search for the estate's root does.
+    pub working_dir: PathBuf,
+    pub env: Environment,
+    pub paths: Vec<PathBuf>,
+    pub stacks: Vec<String>,
+    pub workspaces: Vec<String>,
+    pub var_files: Vec<PathBuf>,
+    pub vars: Vec<(String, String)>,
+    /// Each is a file, or `KEY=VALUE`.
+    pub backend_config: Vec<String>,
+    /// The git ref whose code is deployed.
+    pub git_ref: Option<String>,
+    pub allow_exec: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Engine {
+    /// Ask the providers.
+    Direct,
+    /// Run `tofu plan` or `terraform plan`.
+    Plan,
+    /// Direct, with a plan for the stacks that it cannot do.
+    Auto,
+    /// Read HCP Terraform's latest health assessment.
+    Assessment,
+}
+
+impl Engine {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Direct => "direct",
+            Self::Plan => "plan",
+            Self::Auto => "auto",
+            Self::Assessment => "assessment",
+        }
+    }
+}
+
+impl FromStr for Engine {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let all = [Self::Direct, Self::Plan, Self::Auto, Self::Assessment];
+        let found = all.into_iter().find(|engine| engine.name() == text);
+        found.ok_or("expected direct, plan, auto or assessment")
+    }
+}
+
+/// Told how a scan is getting on.
+pub trait Progress: Send + Sync {
+    /// This many more steps lie ahead: resources to read, or plans to run.
+    fn expect(&self, steps: usize);
+    fn advance(&self, steps: usize);
+}

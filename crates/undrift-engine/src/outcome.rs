@@ -1,0 +1,94 @@
+//! What a scan learned, along with what it could not.
+
+use jiff::Timestamp;
+use undrift_core::finding::{Finding, Severity, Suppression};
+use undrift_core::gap::{Gap, Problem};
+
+use crate::Engine;
+
+#[derive(Debug, Clone)]
+pub struct Outcome {
+    pub run: Run,
+    pub stacks: Vec<StackSummary>,
+    /// Worst first, and those of one resource together.
+    pub findings: Vec<Finding>,
+    pub suppressed: Vec<Suppression>,
+    pub gaps: Vec<Gap>,
+    /// Why the scan could not go on.
+    pub error: Option<Problem>,
+    /// The least severity that is to fail a pipeline, if any is.
+    pub fail_on: Option<Severity>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Run {
+    pub id: String,
+    pub started_at: Timestamp,
+    pub finished_at: Timestamp,
+    /// What was looked for: `live`, and `unapplied` when asked.
+    pub checks: Vec<&'static str>,
+}
+
+#[derive(Debug, Clone)]
+pub struct StackSummary {
+    pub name: String,
+    /// Its directory, from the estate's root. A state or plan without code has none.
+    pub path: Option<String>,
+    pub workspace: Option<String>,
+    pub engine: Engine,
+    pub serial: Option<u64>,
+    /// How many managed instances were found to be present or gone.
+    pub checked: usize,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Status {
+    Clean,
+    Drift,
+    /// A gap is not accepted, so what was found may not be all.
+    Incomplete,
+    Failed,
+}
+
+impl Outcome {
+    /// A run that has just begun.
+    pub fn new(run_id: Option<String>) -> Self {
+        let now = Timestamp::now();
+        let made_up = || {
+            let unique = std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), now);
+            format!("{}-{:06x}", now.strftime("%Y%m%dT%H%M%SZ"), unique & 0xff_ffff)
+        };
+        let id = run_id.unwrap_or_else(made_up);
+        Self {
+            run: Run { id, started_at: now, finished_at: now, checks: vec!["live"] },
+            stacks: Vec::new(),
+            findings: Vec::new(),
+            suppressed: Vec::new(),
+            gaps: Vec::new(),
+            error: None,
+            fail_on: Some(Severity::Low),
+        }
+    }
+
+    pub fn status(&self) -> Status {
+        if self.error.is_some() {
+            Status::Failed
+        } else if self.gaps.iter().any(|gap| !gap.accepted) {
+            Status::Incomplete
+        } else if self.findings.is_empty() {
+            Status::Clean
+        } else {
+            Status::Drift
+        }
+    }
+
+    /// How many critical findings the exceptions hide.
+    pub fn hidden_critical(&self) -> usize {
+        self.suppressed.iter().filter(|one| one.excuse.hides == Some(Severity::Critical)).count()
+    }
+
+    /// Whether a finding is at or above [`Self::fail_on`].
+    pub fn crosses_threshold(&self) -> bool {
+        self.fail_on.is_some_and(|least| self.findings.iter().any(|found| found.severity >= least))
+    }
+}

@@ -1,0 +1,138 @@
+//! Gives the user the last word: severities from the settings, owners, and exceptions.
+
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+
+use jiff::civil::Date;
+use undrift_core::exception::{Exception, Subject};
+use undrift_core::finding::{Finding, FindingId, Kind, Severity};
+use undrift_core::glob;
+use undrift_core::scope::Scope;
+
+use crate::Outcome;
+use crate::context::Context;
+use crate::estate::Estate;
+use crate::settings::codeowners::CodeOwners;
+
+pub(crate) fn review(
+    context: &Context,
+    estate: &Estate,
+    exceptions: &[Exception],
+    outcome: &mut Outcome,
+) {
+    let today = jiff::tz::TimeZone::UTC.to_datetime(outcome.run.started_at).date();
+    let (ratings, owners) = (context.settings.ratings(), CodeOwners::load(&context.root));
+    for finding in &mut outcome.findings {
+        if let Some(location) = &mut finding.location {
+            location.file = context.relative(&location.file);
+        }
+        ratings.iter().for_each(|rating| rating.apply(finding));
+        if finding.owner.is_none() {
+            finding.owner = owner(estate, &owners, finding);
+        }
+    }
+
+    for exception in exceptions.iter().filter(|exception| exception.is_active(today)) {
+        outcome.findings.retain_mut(|finding| exception.apply(finding, &mut outcome.suppressed));
+        for gap in outcome.gaps.iter_mut().filter(|gap| exception.accepts(gap)) {
+            gap.accepted = true;
+            gap.problem.hint = format!("accepted in {}: {}", exception.location, exception.reason);
+        }
+    }
+    outcome
+        .findings
+        .extend(exceptions.iter().filter_map(|exception| hygiene(estate, exception, today)));
+
+    tell_apart(&mut outcome.findings);
+    worst_first(&mut outcome.findings);
+    outcome.gaps.sort_by(|a, b| {
+        (a.accepted, &a.stack, &a.address).cmp(&(b.accepted, &b.stack, &b.address))
+    });
+}
+
+/// The stack's setting, else the owner of the declaring file, else that of the stack's directory.
+fn owner(estate: &Estate, owners: &CodeOwners, finding: &Finding) -> Option<String> {
+    let root = estate
+        .stacks
+        .iter()
+        .find(|stack| Some(&stack.name) == finding.stack.as_ref())?
+        .root
+        .as_ref()?;
+    // A shared module's file belongs to its authors, and not to those who run the stack.
+    let own_file = finding
+        .location
+        .as_ref()
+        .map(|location| &location.file)
+        .filter(|file| root.path == "." || file.starts_with(&root.path));
+    let file = own_file.cloned().unwrap_or_else(|| Path::new(&root.path).join("main.tf"));
+    root.inputs
+        .owner
+        .clone()
+        .or_else(|| owners.owner(file.strip_prefix(".").unwrap_or(&file)).map(str::to_owned))
+}
+
+fn hygiene(estate: &Estate, exception: &Exception, today: Date) -> Option<Finding> {
+    let mut faults = exception.faults(today);
+    let mut named = estate
+        .stacks
+        .iter()
+        .filter(|stack| {
+            let mut addresses =
+                stack.items.iter().map(|item| Some(item.address.to_string())).chain([None]);
+            addresses.any(|address| exception.names(Some(&stack.name), address.as_deref()))
+        })
+        .peekable();
+    if named.peek().is_none() {
+        let could_be_in = |name: &&str| {
+            exception
+                .stack
+                .as_ref()
+                .is_none_or(|pattern| glob::matches(pattern, name) || pattern.starts_with(name))
+        };
+        let excuses_a_gap = matches!(exception.subject, Subject::Gaps(_))
+            && estate.gaps.iter().any(|gap| exception.accepts(gap));
+        if !excuses_a_gap && !estate.unread().iter().any(could_be_in) {
+            faults.push("the exception matches no resource in the estate".into());
+        }
+    } else if !named.any(|stack| stack.selected) {
+        // It is for the run that checks that stack to complain.
+        return None;
+    }
+    if faults.is_empty() {
+        return None;
+    }
+    let name = format!("{:?} {} {:?}", exception.stack, exception.resource, exception.subject);
+    let id = FindingId::new(&Scope::default(), &name, Kind::Hygiene, "exception");
+    Some(Finding {
+        stack: exception.stack.clone(),
+        address: Some(exception.resource.clone()),
+        subject: "exception".into(),
+        owner: Some(exception.owner.clone()),
+        location: Some(exception.location.clone()),
+        ..Finding::new(id, Kind::Hygiene, Severity::Low, faults)
+    })
+}
+
+/// Two resources can look alike, where they record no account or two stacks manage one object.
+fn tell_apart(findings: &mut [Finding]) {
+    let mut taken = HashSet::new();
+    for finding in findings {
+        while !taken.insert(finding.id.clone()) {
+            finding.id = finding.id.within(finding.stack.as_deref().unwrap_or_default());
+        }
+    }
+}
+
+fn worst_first(findings: &mut [Finding]) {
+    let mut worst = HashMap::new();
+    for finding in findings.iter() {
+        let severity = worst
+            .entry((finding.stack.clone(), finding.address.clone()))
+            .or_insert(finding.severity);
+        *severity = finding.severity.max(*severity);
+    }
+    findings.sort_by_cached_key(|finding| {
+        let resource = (finding.stack.clone(), finding.address.clone());
+        (std::cmp::Reverse((finding.severity, worst[&resource])), resource, finding.subject.clone())
+    });
+}

@@ -1,0 +1,314 @@
+//! The order of a scan's steps, and the choice of engine for each stack.
+
+use std::path::Path;
+
+use futures::{StreamExt, stream};
+use jiff::Timestamp;
+use undrift_core::exception::Exception;
+use undrift_core::finding::Kind;
+use undrift_core::gap::{GapCode, Problem};
+use undrift_terraform::tool::PlanKind;
+
+use crate::assess::{Assessment, assess};
+use crate::context::Context;
+use crate::direct::Direct;
+use crate::estate::stack::Stack;
+use crate::estate::{AT_ONCE, Estate};
+use crate::observation::{Live, Observed};
+use crate::settings::exceptions;
+use crate::{Engine, Outcome, Progress, ScanOptions, StackSummary, planned, review};
+
+/// Each plan starts its own providers, which take hundreds of megabytes apiece.
+const PLANS_AT_ONCE: usize = 4;
+
+/// How often a stack is checked anew because a deploy changed its state meanwhile.
+const MAX_RECHECKS: usize = 2;
+
+/// Never fails: what went wrong is part of the outcome.
+pub async fn scan(options: &ScanOptions, progress: &dyn Progress) -> Outcome {
+    let mut outcome = Outcome::new(options.run_id.clone());
+    if options.unapplied {
+        outcome.run.checks.push("unapplied");
+    }
+    match Context::new(&options.selection, options.timeout).await {
+        Ok(context) => {
+            let scan = Scan { context: &context, options, progress };
+            outcome.error = scan.run(&mut outcome).await.err();
+            let problems = outcome.gaps.iter_mut().map(|gap| &mut gap.problem);
+            problems.chain(&mut outcome.error).for_each(|problem| context.shorten(problem));
+        }
+        Err(problem) => outcome.error = Some(problem),
+    }
+    outcome.run.finished_at = Timestamp::now();
+    outcome
+}
+
+struct Scan<'a> {
+    context: &'a Context,
+    options: &'a ScanOptions,
+    progress: &'a dyn Progress,
+}
+
+impl Scan<'_> {
+    async fn run(&self, outcome: &mut Outcome) -> Result<(), Problem> {
+        let Self { context, options, .. } = *self;
+        let in_file = context.settings.fail_on.map(|threshold| threshold.0);
+        outcome.fail_on = options.fail_on.or(in_file).unwrap_or(outcome.fail_on);
+        let exceptions = self.exceptions()?;
+
+        let mut estate = Estate::index(context, options).await?;
+        if !estate.stacks.iter().any(|stack| stack.selected) {
+            return Err(estate
+                .gaps
+                .into_iter()
+                .next()
+                .map_or_else(|| self.nothing_to_scan(), |gap| gap.problem));
+        }
+        let found = self.check(&mut estate).await;
+
+        outcome.stacks = estate.stacks.iter().filter_map(summary).collect();
+        outcome.findings = found.findings;
+        outcome.suppressed = found.suppressed;
+        outcome.gaps = found.gaps.into_iter().chain(estate.gaps.iter().cloned()).collect();
+        review::review(context, &estate, &exceptions, outcome);
+        Ok(())
+    }
+
+    /// Observes and assesses, until no state has moved under the findings.
+    async fn check(&self, estate: &mut Estate) -> Assessment {
+        let direct = Direct::new(self.context, self.progress);
+        for round in 0..=MAX_RECHECKS {
+            self.observe(estate, &direct).await;
+            let found = assess(self.context, estate);
+            if !self.reload_deployed(estate, &found, round == MAX_RECHECKS).await {
+                return found;
+            }
+        }
+        assess(self.context, estate)
+    }
+
+    /// Observes each selected stack that has not been observed yet.
+    async fn observe(&self, estate: &mut Estate, direct: &Direct<'_>) {
+        let pending = |stack: &Stack| stack.selected && stack.observed.is_none();
+        let pending: Vec<usize> =
+            (0..estate.stacks.len()).filter(|at| pending(&estate.stacks[*at])).collect();
+        let (mut by_plan, mut by_direct) = (Vec::new(), Vec::new());
+        for &at in &pending {
+            let stack = &mut estate.stacks[at];
+            let skip = stack.root.as_ref().and_then(|root| root.inputs.skip.as_ref());
+            let skip = skip.map(|why| {
+                Problem::new(
+                    GapCode::Skipped,
+                    format!("skipped: {why}"),
+                    "see `skip` in undrift.toml",
+                )
+            });
+            let plannable = stack.problem.as_ref().is_none_or(is_limit_of_direct);
+            match (skip, self.engine(stack), stack.problem.clone()) {
+                (Some(skip), engine, _) => give_up(stack, engine, skip, true),
+                (_, Engine::Plan | Engine::Assessment, _) if plannable => by_plan.push(at),
+                (_, engine, Some(problem)) => give_up(stack, engine, problem, false),
+                _ => by_direct.push(at),
+            }
+        }
+        self.plan(estate, &by_plan).await;
+
+        // A plan takes "denied" for "gone" too, so its deletions are read again.
+        let all = |at: usize| (at, (0..estate.stacks[at].items.len()).collect());
+        let gone = |at: usize| {
+            let resources =
+                estate.stacks[at].observed.iter().flat_map(|observed| &observed.resources);
+            (
+                at,
+                resources
+                    .filter(|(_, seen)| matches!(seen.live, Live::Gone(_)))
+                    .map(|(item, _)| *item)
+                    .collect(),
+            )
+        };
+        let ours =
+            by_plan.into_iter().filter(|at| self.engine(&estate.stacks[*at]) == Engine::Plan);
+        let work: Vec<(usize, Vec<usize>)> =
+            by_direct.into_iter().map(all).chain(ours.map(gone)).collect();
+        for (at, seen) in direct.observe(estate, &work).await {
+            let stack = &mut estate.stacks[at];
+            match &mut stack.observed {
+                Some(planned) => planned.confirm(seen, &stack.items),
+                unobserved => *unobserved = Some(seen),
+            }
+        }
+
+        let beyond_direct = |at: &usize| {
+            let stack = &estate.stacks[*at];
+            let mut gaps = stack.observed.iter().flat_map(|observed| &observed.gaps);
+            self.engine(stack) == Engine::Auto
+                && gaps.any(|gap| !gap.accepted && is_limit_of_direct(&gap.problem))
+        };
+        self.plan(estate, &pending.iter().copied().filter(beyond_direct).collect::<Vec<_>>()).await;
+        if self.options.unapplied {
+            self.find_unapplied(estate, &pending).await;
+        }
+    }
+
+    /// Checks stacks through a plan. Where that fails, what the direct engine saw is kept.
+    async fn plan(&self, estate: &mut Estate, stacks: &[usize]) {
+        let context = self.context;
+        self.progress.expect(stacks.len());
+        let planned = stream::iter(stacks).map(async |at| {
+            let stack = &estate.stacks[*at];
+            let planned = match planned::run(context, stack, PlanKind::RefreshOnly).await {
+                Ok(run) => Ok(planned::adopt_run(stack.clone(), &run).await),
+                Err(problem) => Err(problem),
+            };
+            self.progress.advance(1);
+            (*at, planned)
+        });
+        for (at, planned) in planned.buffer_unordered(PLANS_AT_ONCE).collect::<Vec<_>>().await {
+            let stack = &mut estate.stacks[at];
+            match planned {
+                Ok(planned) => *stack = planned,
+                Err(problem) => give_up(stack, Engine::Plan, problem, false),
+            }
+        }
+    }
+
+    async fn find_unapplied(&self, estate: &mut Estate, stacks: &[usize]) {
+        let context = self.context;
+        let can_plan = |at: &&usize| {
+            let stack = &estate.stacks[**at];
+            stack.problem.is_none()
+                && stack.root.as_ref().is_none_or(|root| root.inputs.skip.is_none())
+        };
+        let stacks: Vec<usize> = stacks.iter().filter(can_plan).copied().collect();
+        self.progress.expect(stacks.len());
+        let found = stream::iter(stacks).map(async |at| {
+            let stack = &estate.stacks[at];
+            let found = match planned::run(context, stack, PlanKind::Normal).await {
+                Ok(run) => {
+                    planned::unapplied(&planned::adopt_run(stack.clone(), &run).await, &run.plan)
+                }
+                Err(problem) => Err(stack.gap(None, problem, false)),
+            };
+            self.progress.advance(1);
+            (at, found)
+        });
+        for (at, found) in found.buffer_unordered(PLANS_AT_ONCE).collect::<Vec<_>>().await {
+            if let Some(observed) = &mut estate.stacks[at].observed {
+                observed.add_unapplied(found);
+            }
+        }
+    }
+
+    /// Reads again the states that the findings rest on, and takes in those that have changed, as
+    /// they do in a deploy. Returns whether any had. With `last`, such a stack becomes a gap.
+    async fn reload_deployed(&self, estate: &mut Estate, found: &Assessment, last: bool) -> bool {
+        let context = self.context;
+        let drifted = found
+            .findings
+            .iter()
+            .filter(|finding| matches!(finding.kind, Kind::Changed | Kind::Deleted));
+        let drifted: std::collections::HashSet<_> =
+            drifted.filter_map(|finding| finding.stack.as_ref()).collect();
+        let relevant = |(_, stack): &(usize, &Stack)| {
+            stack.backend.is_some()
+                && stack.problem.is_none()
+                && (found.rests_on_estate || drifted.contains(&stack.name))
+        };
+        let reads = stream::iter(estate.stacks.iter().enumerate().filter(relevant)).map(
+            async |(at, stack)| {
+                let state = stack
+                    .read_state(context)
+                    .await
+                    .ok()
+                    .filter(|state| state.serial != stack.state.serial)?;
+                Some((at, stack.clone().with_state(Ok(state)).await))
+            },
+        );
+        let changed: Vec<_> = reads
+            .buffer_unordered(AT_ONCE)
+            .collect::<Vec<_>>()
+            .await
+            .into_iter()
+            .flatten()
+            .collect();
+        let any = !changed.is_empty();
+        for (at, mut stack) in changed {
+            if last && stack.selected {
+                let problem = Problem::new(
+                    GapCode::InFlux,
+                    "its state kept changing during the scan",
+                    "scan again when the deploy is over",
+                );
+                let engine = self.engine(&stack);
+                give_up(&mut stack, engine, problem, false);
+            }
+            estate.stacks[at] = stack;
+        }
+        any
+    }
+
+    fn engine(&self, stack: &Stack) -> Engine {
+        stack.engine(self.context, self.options.engine)
+    }
+
+    fn exceptions(&self) -> Result<Vec<Exception>, Problem> {
+        let context = self.context;
+        let flag =
+            self.options.exceptions.as_ref().map(|path| context.selection.working_dir.join(path));
+        let named = flag.or_else(|| Some(context.root.join(context.settings.exceptions.as_ref()?)));
+        let default = context.root.join(exceptions::DEFAULT_FILE_NAME);
+        let usual =
+            [default.clone(), default.with_extension("yml")].into_iter().find(|path| path.exists());
+        named
+            .or(usual)
+            .map_or(Ok(Vec::new()), |path| exceptions::load(&path, &context.relative(&path)))
+    }
+
+    fn nothing_to_scan(&self) -> Problem {
+        let selection = &self.context.selection;
+        let place = selection.paths.first().unwrap_or(&selection.working_dir);
+        let place = place.strip_prefix(&selection.working_dir).unwrap_or(place);
+        let place = if place.as_os_str().is_empty() { Path::new(".") } else { place }.display();
+        if selection.stacks.is_empty() && selection.workspaces.is_empty() {
+            let cause = format!(
+                "nothing to scan: `{place}` holds no root module with a backend or a state"
+            );
+            Problem::new(
+                GapCode::NothingToScan,
+                cause,
+                "name a directory of Terraform code, or pass --plan or --state",
+            )
+        } else {
+            let cause = format!(
+                "nothing to scan: no stack under `{place}` matches --stack and --workspace"
+            );
+            Problem::new(GapCode::NothingToScan, cause, "`undrift stacks` lists the names")
+        }
+    }
+}
+
+/// Whether the real tool may well succeed where the direct engine met this.
+fn is_limit_of_direct(problem: &Problem) -> bool {
+    use GapCode::{BackendConfig, ProviderConfig, ProviderMissing, StateEncrypted};
+    matches!(problem.code, BackendConfig | ProviderConfig | ProviderMissing | StateEncrypted)
+}
+
+fn give_up(stack: &mut Stack, engine: Engine, problem: Problem, accepted: bool) {
+    let gap = stack.gap(None, problem, accepted);
+    let engine = if engine == Engine::Auto { Engine::Direct } else { engine };
+    stack.observed.get_or_insert_with(|| Observed::by(engine)).gaps.push(gap);
+}
+
+fn summary(stack: &Stack) -> Option<StackSummary> {
+    let observed = stack.observed.as_ref()?;
+    let from_state =
+        stack.problem.is_none() && (stack.backend.is_some() || observed.engine == Engine::Direct);
+    Some(StackSummary {
+        name: stack.name.clone(),
+        path: stack.root.as_ref().map(|root| root.path.clone()),
+        workspace: stack.backend.as_ref().map(|_| stack.workspace.clone()),
+        engine: observed.engine,
+        serial: from_state.then_some(stack.state.serial),
+        checked: observed.resources.len(),
+    })
+}

@@ -1,0 +1,234 @@
+//! Reads `drift-exceptions.yaml`.
+
+use std::path::Path;
+
+use jiff::civil::Date;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_saphyr::Spanned;
+use undrift_core::declared::Location;
+use undrift_core::exception::{Exception, Subject};
+use undrift_core::gap::{GapCode, Problem};
+
+use super::file::{UserFile, suggestion};
+
+pub(crate) const DEFAULT_FILE_NAME: &str = "drift-exceptions.yaml";
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Document {
+    exceptions: Option<Vec<Spanned<Entry>>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Entry {
+    resource: Option<String>,
+    reason: Option<String>,
+    owner: Option<String>,
+    review_date: Option<Spanned<Option<String>>>,
+    expiry_date: Option<Spanned<Option<String>>>,
+    created: Option<Spanned<Option<String>>>,
+    stack: Option<String>,
+    attribute: Option<OneOrMore>,
+    gap: Option<Spanned<OneOrMore>>,
+    /// These two are for the people who review the file.
+    #[serde(rename = "type")]
+    _kind: Option<IgnoredAny>,
+    #[serde(rename = "jira_ticket")]
+    _ticket: Option<IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected a name, or a list of names")]
+enum OneOrMore {
+    One(String),
+    More(Vec<String>),
+}
+
+/// `name` is the path to show.
+pub(crate) fn load(path: &Path, name: &Path) -> Result<Vec<Exception>, Problem> {
+    parse(&UserFile::read(path, name)?)
+}
+
+fn parse(file: &UserFile) -> Result<Vec<Exception>, Problem> {
+    let document: Option<Document> = serde_saphyr::from_str(&file.text).map_err(|error| {
+        let line = error.location().map_or(1, |location| location.line() as usize);
+        let message = error.without_snippet().to_string();
+        file.rejected(line, message.split(" at line ").next().unwrap_or_default())
+    })?;
+    let entries = document.and_then(|document| document.exceptions).unwrap_or_default();
+    entries.into_iter().map(|entry| exception(file, entry)).collect()
+}
+
+fn exception(file: &UserFile, entry: Spanned<Entry>) -> Result<Exception, Problem> {
+    let line = line_of(&entry);
+    let entry = entry.value;
+    let required = |key: &str, text: Option<String>| {
+        text.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty()).ok_or_else(|| {
+            let hint = "every exception names a `resource`, a `reason` and an `owner`";
+            file.fault(line, &format!("the exception has no `{key}`"), hint)
+        })
+    };
+    let date = |key: &str, text: Option<Spanned<Option<String>>>| {
+        let Some((line, Some(text))) = text.map(|text| (line_of(&text), text.value)) else {
+            return Ok(None);
+        };
+        parse_date(&text).map(Some).map_err(|why| {
+            file.fault(line, &format!("`{key}` is {why}: `{text}`"), "write it as YYYY-MM-DD")
+        })
+    };
+    let subject = match (entry.attribute, entry.gap) {
+        (None, None) => Subject::AnyFinding,
+        (Some(paths), None) => Subject::Attributes(paths.into_vec()),
+        (None, Some(codes)) => Subject::Gaps(gap_codes(file, codes)?),
+        (Some(_), Some(_)) => {
+            let what = "the exception has both `attribute` and `gap`";
+            return Err(file.fault(line, what, "write one entry for each"));
+        }
+    };
+    let exception = Exception {
+        resource: required("resource", entry.resource)?,
+        reason: required("reason", entry.reason)?,
+        owner: required("owner", entry.owner)?,
+        created: date("created", entry.created)?,
+        review_date: date("review_date", entry.review_date)?,
+        expiry_date: date("expiry_date", entry.expiry_date)?,
+        stack: entry.stack,
+        subject,
+        location: Location { file: file.name.clone(), line },
+    };
+    if exception.review_date.is_none() && exception.expiry_date.is_none() {
+        let what = "the exception has neither `review_date` nor `expiry_date`";
+        return Err(file.fault(line, what, "add one, so that it cannot be forgotten"));
+    }
+    Ok(exception)
+}
+
+fn gap_codes(file: &UserFile, names: Spanned<OneOrMore>) -> Result<Vec<GapCode>, Problem> {
+    let line = line_of(&names);
+    let mut codes = Vec::new();
+    for name in names.value.into_vec() {
+        let named =
+            GapCode::ALL.iter().filter(|code| undrift_core::glob::matches(&name, code.name()));
+        let before = codes.len();
+        codes.extend(named);
+        if codes.len() == before {
+            let known: Vec<_> = GapCode::ALL.iter().map(|code| code.name()).collect();
+            return Err(file.fault(
+                line,
+                &format!("unknown gap code `{name}`"),
+                &suggestion(&name, &known),
+            ));
+        }
+    }
+    Ok(codes)
+}
+
+fn line_of<T>(spanned: &Spanned<T>) -> usize {
+    spanned.referenced.line() as usize
+}
+
+/// Reads a date in any form that has one meaning. A time of day is dropped.
+fn parse_date(text: &str) -> Result<Date, &'static str> {
+    const INVALID: &str = "not a date";
+    let text = text.trim();
+    let worded = ["%d %B %Y", "%d %b %Y", "%B %d, %Y", "%b %d, %Y", "%B %d %Y", "%d-%b-%Y"];
+    if let Some(date) = worded.iter().find_map(|format| Date::strptime(format, text).ok()) {
+        return if date.year() < 1000 { Err("ambiguous") } else { Ok(date) };
+    }
+    let day = text.split(['T', 't', ' ']).next().unwrap_or_default();
+    let parts: Vec<&str> = day.split(['-', '/', '.']).collect();
+    let date = |year: &str, month: &str, day: &str| {
+        Date::new(year.parse().ok()?, month.parse().ok()?, day.parse().ok()?).ok()
+    };
+    match parts[..] {
+        [compact] if compact.len() == 8 => compact.parse().map_err(|_| INVALID),
+        [year, month, day] if year.len() == 4 => date(year, month, day).ok_or(INVALID),
+        [a, b, year] => match (date(year, a, b), date(year, b, a)) {
+            (None, None) => Err(INVALID),
+            _ if year.len() != 4 => Err("ambiguous"),
+            (Some(one), Some(other)) if one != other => Err("ambiguous"),
+            (Some(date), _) | (_, Some(date)) => Ok(date),
+        },
+        _ => Err(INVALID),
+    }
+}
+
+impl OneOrMore {
+    fn into_vec(self) -> Vec<String> {
+        match self {
+            Self::One(one) => vec![one],
+            Self::More(more) => more,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(rest: &str) -> Result<Vec<Exception>, String> {
+        let text =
+            format!("exceptions:\n  - resource: aws_vpc.main\n    reason: r\n    owner: o\n{rest}");
+        let file = UserFile { name: "e.yaml".into(), text };
+        parse(&file).map_err(|problem| format!("{} / {}", problem.cause, problem.hint))
+    }
+
+    #[test]
+    fn dates_with_one_meaning_are_read_quoted_or_not() {
+        for text in [
+            "2027-03-25",
+            "'2027-03-25'",
+            "2027/3/25",
+            "25.03.2027",
+            "03/25/2027",
+            "25 March 2027",
+            "Mar 25, 2027",
+            "2027-03-25T10:00:00Z",
+            "20270325",
+        ] {
+            let entries = read(&format!("    expiry_date: {text}\n")).unwrap();
+            assert_eq!(entries[0].expiry_date, Some(jiff::civil::date(2027, 3, 25)), "{text}");
+            assert_eq!(entries[0].location.line, 2);
+        }
+    }
+
+    #[test]
+    fn faults_point_at_their_line() {
+        for (rest, expected) in [
+            (
+                "    expiry_date: 03/04/2027\n",
+                "e.yaml:5: `expiry_date` is ambiguous: `03/04/2027` / write it as YYYY-MM-DD",
+            ),
+            (
+                "    review_date: 2027-02-30\n",
+                "e.yaml:5: `review_date` is not a date: `2027-02-30` / write it as YYYY-MM-DD",
+            ),
+            (
+                "    expiry_dat: 2027-01-01\n",
+                "e.yaml:5: unknown key `expiry_dat` / did you mean `expiry_date`?",
+            ),
+            (
+                "    gap: acess_denied\n",
+                "e.yaml:5: unknown gap code `acess_denied` / did you mean `access_denied`?",
+            ),
+            (
+                "    review_date:\n",
+                "e.yaml:2: the exception has neither `review_date` nor `expiry_date` / add one, so that it cannot be forgotten",
+            ),
+        ] {
+            assert_eq!(read(rest).unwrap_err(), expected);
+        }
+    }
+
+    #[test]
+    fn a_file_with_no_entries_has_none() {
+        for text in ["", "# none yet\n", "exceptions:\n", "exceptions: []\n"] {
+            assert_eq!(
+                parse(&UserFile { name: "e.yaml".into(), text: text.into() }),
+                Ok(Vec::new())
+            );
+        }
+    }
+}

@@ -1,0 +1,226 @@
+//! What a scan would check, and what stands in its way. Uses no network and no credentials.
+
+use std::collections::BTreeMap;
+
+use futures::{StreamExt, stream};
+use undrift_core::address::{ProviderAddress, ProviderSource};
+use undrift_core::gap::{GapCode, Problem};
+use undrift_core::glob;
+use undrift_plugin::Store;
+use undrift_terraform::backend::{self, DEFAULT_WORKSPACE};
+use undrift_terraform::discover::Role;
+use undrift_terraform::eval::Missing;
+use undrift_terraform::state::State;
+
+use crate::Selection;
+use crate::context::Context;
+use crate::direct::{clouds, exec, identity};
+use crate::estate::roots::{self, Root};
+use crate::estate::stack::Stack;
+use crate::estate::{AT_ONCE, is_selected, module, no_state};
+
+#[derive(Debug, Clone, Default)]
+pub struct ListedStack {
+    pub name: String,
+    pub path: String,
+    /// `None` where there is neither a backend nor a local state.
+    pub backend: Option<String>,
+    /// `None` where it stands for all of a backend's workspaces, which only a scan can list.
+    pub workspace: Option<String>,
+    pub terragrunt: bool,
+    pub providers: Vec<ListedProvider>,
+    pub problems: Vec<Problem>,
+    /// Why the settings leave it out.
+    pub skipped: Option<String>,
+}
+
+#[derive(Debug, Clone)]
+pub struct ListedProvider {
+    pub source: ProviderSource,
+    /// The version in the lock file. Without one, a scan resolves the constraints.
+    pub locked: Option<String>,
+    pub constraints: Vec<String>,
+}
+
+pub async fn survey(selection: &Selection) -> Result<Vec<ListedStack>, Problem> {
+    let context = Context::new(selection, None).await?;
+    let store = Store::new(context.cache_dir.clone());
+    let roots = roots::find(&context, context.paths())?.into_iter().filter(|root| root.selected);
+    let mut stacks = stream::iter(roots)
+        .map(|root| list(&context, &store, root))
+        .buffered(AT_ONCE)
+        .concat()
+        .await;
+    stacks
+        .iter_mut()
+        .flat_map(|stack| &mut stack.problems)
+        .for_each(|problem| context.shorten(problem));
+    Ok(stacks)
+}
+
+async fn list(context: &Context, store: &Store, root: Root) -> Vec<ListedStack> {
+    let mut listed = ListedStack {
+        name: root.name.clone(),
+        path: root.path.clone(),
+        terragrunt: root.role == Role::Terragrunt,
+        skipped: root.inputs.skip.clone(),
+        ..ListedStack::default()
+    };
+    let config = match module::load(context, &root, false).await {
+        Ok(config) => config,
+        Err(problem) => {
+            listed.problems.push(problem);
+            return is_selected(context, &root, DEFAULT_WORKSPACE)
+                .then_some(listed)
+                .into_iter()
+                .collect();
+        }
+    };
+    let mut workspaces =
+        root.inputs.workspaces.clone().filter(|names| names.iter().all(|name| !name.contains('*')));
+    if root.role == Role::Unscanned {
+        listed.problems.push(no_state(&root));
+    } else {
+        listed.backend = Some(config.backend_kind().unwrap_or("local").to_owned());
+        match module::backend(context, &root, &config) {
+            Ok(spec) if spec.kind == "local" && workspaces.is_none() => {
+                let found = async { context.backends.open(&spec).await?.workspaces().await }.await;
+                let wanted = |name: &String| {
+                    root.inputs
+                        .workspaces
+                        .as_ref()
+                        .is_none_or(|all| all.iter().any(|pattern| glob::matches(pattern, name)))
+                };
+                workspaces = found.ok().map(|names| names.into_iter().filter(wanted).collect());
+            }
+            Ok(spec) => listed.problems.extend(backend::check(&spec)),
+            Err(problem) => listed.problems.push(problem),
+        }
+    }
+
+    let workspaces = workspaces.filter(|names| !names.is_empty());
+    let mut stacks = Vec::new();
+    for workspace in workspaces.map_or(vec![None], |names| names.into_iter().map(Some).collect()) {
+        let name = workspace.as_deref().unwrap_or(DEFAULT_WORKSPACE);
+        if !is_selected(context, &root, name) {
+            continue;
+        }
+        let mut stack =
+            Stack { selected: true, config: Some(config.clone()), ..Stack::of_root(&root, name) };
+        if workspace.is_none() {
+            stack.variables = module::common_variables(&root, &config).ok().map(Into::into);
+        }
+        let stack = stack.with_state(Ok(State::default())).await;
+        let mut listed = ListedStack { name: stack.name.clone(), workspace, ..listed.clone() };
+        listed.problems.extend(stack.problem.clone());
+        add_providers(context, store, &stack, &mut listed);
+        listed.problems.dedup();
+        stacks.push(listed);
+    }
+    stacks
+}
+
+fn add_providers(context: &Context, store: &Store, stack: &Stack, listed: &mut ListedStack) {
+    let Some(config) = &stack.config else {
+        return;
+    };
+    for need in config.requirements() {
+        let provider = ProviderAddress::default_for(need.source);
+        let used = context.settings.for_provider(&stack.name, &provider).skip().is_none()
+            && !clouds::lives_only_in_state(&provider.source);
+        match identity::request(context, stack, &provider) {
+            Ok(request) => {
+                listed.problems.extend(used.then(|| store.obstacle(&request)).flatten());
+                let locked = request.locked.map(|lock| lock.version);
+                listed.providers.push(ListedProvider {
+                    source: request.source,
+                    locked,
+                    constraints: request.constraints,
+                });
+            }
+            Err(problem) => listed.problems.push(problem),
+        }
+    }
+    if listed.backend.is_none() {
+        return;
+    }
+    for provider in config.provider_blocks() {
+        if context.settings.for_provider(&stack.name, &provider).skip().is_none() {
+            let within = |problem: Problem| Problem {
+                cause: format!("provider {}: {}", identity::name(&provider), problem.cause),
+                ..problem
+            };
+            listed.problems.extend(check_block(context, stack, &provider).err().map(within));
+        }
+    }
+}
+
+/// What keeps a provider block from being evaluated, even with state and live data at hand.
+fn check_block(
+    context: &Context,
+    stack: &Stack,
+    provider: &ProviderAddress,
+) -> Result<(), Problem> {
+    let data = BTreeMap::new();
+    let Some(evaluator) = stack.evaluator(&data) else {
+        return Ok(());
+    };
+    let block = identity::block(context, stack, provider, &data)?;
+    let mut lacking = evaluator.provider_missing(provider)?;
+    lacking.retain(|argument, _| block.field(argument).known().is_err());
+    let lacking = |has: fn(&Missing) -> bool| lacking.iter().find(|(_, missing)| has(missing));
+    if let Some((argument, missing)) = lacking(|missing| !missing.variables.is_empty()) {
+        let names = missing
+            .variables
+            .iter()
+            .map(|name| format!("var.{name}"))
+            .collect::<Vec<_>>()
+            .join(", ");
+        let hint = format!(
+            "add `var_files` or `vars` to a [[stack]] entry in undrift.toml{}",
+            var_file_advice(stack)
+        );
+        return Err(Problem::new(
+            GapCode::ProviderConfig,
+            format!("`{argument}` needs a value for {names}"),
+            hint,
+        ));
+    }
+    if let Some((argument, Missing { other: Some(why), .. })) =
+        lacking(|missing| missing.other.is_some())
+    {
+        let hint = format!(
+            "give it with `set = {{ {argument} = ... }}` in a [[provider]] entry in undrift.toml"
+        );
+        return Err(Problem::new(
+            GapCode::ProviderConfig,
+            format!("`{argument}` cannot be evaluated: {why}"),
+            hint,
+        ));
+    }
+    exec::refuse_in_block(context, stack, provider, &block)
+}
+
+/// Points at variable files that the root holds, and that nothing loads.
+fn var_file_advice(stack: &Stack) -> String {
+    let Some(root) = stack.root.as_ref().filter(|root| root.inputs.var_files.is_empty()) else {
+        return String::new();
+    };
+    let walk = ignore::WalkBuilder::new(&root.code_dir)
+        .max_depth(Some(2))
+        .sort_by_file_name(Ord::cmp)
+        .build();
+    let mut files = walk.flatten().filter_map(|entry| {
+        Some(entry.path().strip_prefix(&root.code_dir).ok()?.to_str()?.to_owned())
+    });
+    let unloaded = files.find(|file| {
+        file.ends_with(".tfvars") && !file.ends_with(".auto.tfvars") && file != "terraform.tfvars"
+    });
+    unloaded.map_or_else(String::new, |file| {
+        let folder =
+            file.rsplit_once('/').map(|(folder, _)| format!("{folder}/")).unwrap_or_default();
+        format!(
+            "; for a stack per file such as {file}, set `each = \"{folder}{{name}}.tfvars\"` too"
+        )
+    })
+}

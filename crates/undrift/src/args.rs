@@ -1,0 +1,168 @@
+//! The command line. The comments here are its help, and the reference page is made from them.
+
+use std::path::PathBuf;
+
+use clap::builder::FalseyValueParser;
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use undrift_engine::settings::Threshold;
+use undrift_engine::{Engine, Selection};
+
+/// Finds what changed behind Terraform's back, and how dangerous it is. It only ever reads.
+#[derive(Parser)]
+#[command(name = "undrift", version, max_term_width = 110)]
+#[command(
+    after_help = "Exit codes: 0 clean, 2 drift, 1 an error or something that could not be checked."
+)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Compare what is live with code and state
+    Scan(Box<ScanArgs>),
+    /// List what a scan would check and what stands in its way, offline
+    Stacks(Box<StacksArgs>),
+    /// Print a generated reference
+    #[command(hide = true)]
+    Reference { page: Page },
+}
+
+#[derive(Args)]
+pub(crate) struct ScanArgs {
+    #[command(flatten)]
+    pub which: Which,
+
+    /// A saved plan, as `tofu show -json` prints it; `-` is standard input. Needs no credentials
+    #[arg(long, value_name = "FILE", help_heading = "Other sources")]
+    pub plan: Vec<PathBuf>,
+    /// A state with no code beside it: a path or URI, with globs; `-` is standard input
+    #[arg(long, value_name = "URI", help_heading = "Other sources")]
+    pub state: Vec<String>,
+
+    /// Also report merged code that nobody applied. Runs a plan
+    #[arg(long, env = "UNDRIFT_UNAPPLIED", value_parser = FalseyValueParser::new(), help_heading = "How")]
+    pub unapplied: bool,
+    /// direct (the default), plan, auto, or assessment for HCP Terraform's own checks
+    #[arg(long, env = "UNDRIFT_ENGINE", help_heading = "How")]
+    pub engine: Option<Engine>,
+    /// The exceptions file [default: drift-exceptions.yaml at the estate's root]
+    #[arg(long, value_name = "FILE", env = "UNDRIFT_EXCEPTIONS", help_heading = "How")]
+    pub exceptions: Option<PathBuf>,
+    /// Where findings are remembered
+    #[arg(long, value_name = "none", value_parser = ["none"], env = "UNDRIFT_LEDGER", help_heading = "How")]
+    pub ledger: Option<String>,
+    /// How long one read may take [default: 60]
+    #[arg(long, value_name = "SECONDS", env = "UNDRIFT_TIMEOUT", help_heading = "How")]
+    #[arg(value_parser = clap::value_parser!(u64).range(1..=86_400))]
+    pub timeout: Option<u64>,
+    /// A name for this run, in place of a made-up one
+    #[arg(long, value_name = "ID", env = "UNDRIFT_RUN_ID", help_heading = "How")]
+    pub run_id: Option<String>,
+
+    #[command(flatten)]
+    pub output: Output,
+    /// The least severity that gives exit code 2: critical, high, medium, low (the default) or none
+    #[arg(long, value_name = "SEVERITY", env = "UNDRIFT_FAIL_ON", help_heading = "Output")]
+    pub fail_on: Option<Threshold>,
+    /// List each excused difference with its rule. JSON always does
+    #[arg(long, env = "UNDRIFT_SHOW_SUPPRESSED", value_parser = FalseyValueParser::new(), help_heading = "Output")]
+    pub show_suppressed: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct StacksArgs {
+    #[command(flatten)]
+    pub which: Which,
+    #[command(flatten)]
+    pub output: Output,
+}
+
+#[derive(Args)]
+pub(crate) struct Which {
+    /// Directories whose stacks to take [default: .]
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Only stacks of this name
+    #[arg(long, value_name = "GLOB", env = "UNDRIFT_STACK", help_heading = "Which stacks")]
+    stack: Vec<String>,
+    /// Only workspaces of this name
+    #[arg(long, value_name = "GLOB", env = "UNDRIFT_WORKSPACE", help_heading = "Which stacks")]
+    workspace: Vec<String>,
+    /// A file of variables, as for Terraform
+    #[arg(long, value_name = "FILE", help_heading = "Which stacks")]
+    var_file: Vec<PathBuf>,
+    /// A variable, as for Terraform
+    #[arg(long, value_name = "NAME=VALUE", value_parser = assignment, help_heading = "Which stacks")]
+    var: Vec<(String, String)>,
+    /// Completes a partial backend, as for Terraform
+    #[arg(long, value_name = "FILE|KEY=VALUE", help_heading = "Which stacks")]
+    backend_config: Vec<String>,
+    /// Read the code at this git ref, the deployed one, and leave the work tree alone
+    #[arg(long = "ref", value_name = "REF", env = "UNDRIFT_REF", help_heading = "Which stacks")]
+    git_ref: Option<String>,
+    /// Let commands from the repository run: Terragrunt, `exec` credentials, `external` data
+    #[arg(long, env = "UNDRIFT_ALLOW_EXEC", value_parser = FalseyValueParser::new(), help_heading = "Which stacks")]
+    allow_exec: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct Output {
+    /// What to print
+    #[arg(long, value_enum, default_value_t, env = "UNDRIFT_FORMAT", help_heading = "Output")]
+    pub format: Format,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+pub(crate) enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum Page {
+    Commands,
+    Settings,
+    SettingsSchema,
+    Gaps,
+}
+
+impl Which {
+    pub(crate) fn selection(&self) -> Selection {
+        let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
+            Some((name.into_string().ok()?, value.into_string().ok()?))
+        };
+        Selection {
+            working_dir: ".".into(),
+            env: std::env::vars_os().filter_map(text).collect(),
+            paths: self.paths.clone(),
+            stacks: self.stack.clone(),
+            workspaces: self.workspace.clone(),
+            var_files: self.var_file.clone(),
+            vars: self.var.clone(),
+            backend_config: self.backend_config.clone(),
+            git_ref: self.git_ref.clone(),
+            allow_exec: self.allow_exec,
+        }
+    }
+}
+
+/// The command and the format that a command line asks for, although it could not be parsed.
+pub(crate) fn guess_intent() -> (String, Format) {
+    let words: Vec<String> =
+        std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
+    let flag = words.iter().enumerate().rev().find_map(|(at, word)| match word.as_str() {
+        "--format" => words.get(at + 1).cloned(),
+        word => word.strip_prefix("--format=").map(str::to_owned),
+    });
+    let named = flag.or_else(|| std::env::var("UNDRIFT_FORMAT").ok());
+    let format = named.and_then(|name| Format::from_str(&name, false).ok());
+    (words.first().cloned().unwrap_or_default(), format.unwrap_or_default())
+}
+
+fn assignment(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once('=').ok_or("expected NAME=VALUE")?;
+    Ok((name.trim().to_owned(), value.to_owned()))
+}

@@ -1,0 +1,36 @@
+//! The commands. Each turns its arguments into a call to the engine, and the answer into a report.
+
+mod reference;
+mod scan;
+mod stacks;
+
+use undrift_core::gap::Problem;
+
+use crate::args::{Command, Format};
+use crate::exit::Exit;
+use crate::report;
+
+impl Command {
+    pub(crate) async fn run(&self) -> Exit {
+        let result = match self {
+            Self::Scan(args) => Ok(scan::run(args).await),
+            Self::Stacks(args) => stacks::run(args).await,
+            Self::Reference { page } => Ok(report::print(&reference::page(*page))),
+        };
+        result.unwrap_or_else(|problem| self.fail(&problem))
+    }
+
+    /// Says why the command failed: on standard error, and as JSON too where that was asked for.
+    pub(crate) fn fail(&self, problem: &Problem) -> Exit {
+        report::print_error(problem);
+        let (name, format) = match self {
+            Self::Scan(args) => ("scan", args.output.format),
+            Self::Stacks(args) => ("stacks", args.output.format),
+            Self::Reference { .. } => ("reference", Format::Text),
+        };
+        if format == Format::Json {
+            report::print(&report::json::failure(name, problem));
+        }
+        Exit::Failure
+    }
+}

@@ -1,0 +1,109 @@
+//! The pages under `docs/reference`, made from the code. A test fails when they are stale.
+
+use clap::CommandFactory;
+use serde_json::Value;
+use undrift_core::gap::GapCode;
+use undrift_engine::settings;
+
+use crate::args::{Cli, Page};
+
+const GENERATED: &str =
+    "<!-- Generated. After a change, run `UNDRIFT_UPDATE_DOCS=1 cargo test reference`. -->";
+
+pub(super) fn page(page: Page) -> String {
+    let (title, body) = match page {
+        Page::Commands => ("Commands", commands()),
+        Page::Settings => ("undrift.toml", settings(&settings::json_schema())),
+        Page::Gaps => ("Gap codes", gaps()),
+        Page::SettingsSchema => return format!("{:#}\n", settings::json_schema()),
+    };
+    format!("{GENERATED}\n# {title}\n{body}")
+}
+
+fn commands() -> String {
+    let mut cli = Cli::command();
+    cli.build();
+    let mut page = String::new();
+    for command in cli
+        .get_subcommands()
+        .filter(|command| !command.is_hide_set() && command.get_name() != "help")
+    {
+        let about = command.get_about().map(ToString::to_string).unwrap_or_default();
+        page += &format!(
+            "\n## undrift {}\n\n{about}.\n\n| Argument | Variable | Meaning |\n|---|---|---|\n",
+            command.get_name()
+        );
+        for argument in command.get_arguments().filter(|argument| argument.get_id() != "help") {
+            let variable =
+                argument.get_env().map(|name| format!("`{}`", name.display())).unwrap_or_default();
+            let help = argument.get_help().map(ToString::to_string).unwrap_or_default();
+            let values: Vec<_> = argument
+                .get_possible_values()
+                .iter()
+                .map(|value| value.get_name().to_owned())
+                .collect();
+            let listed = argument.get_action().takes_values() && !values.is_empty();
+            let values = if listed { format!(": {}", values.join(", ")) } else { String::new() };
+            page += &row(&[&format!("`{argument}`"), &variable, &format!("{help}{values}")]);
+        }
+    }
+    page
+}
+
+fn settings(schema: &Value) -> String {
+    let table = |object: &Value| {
+        let mut table =
+            format!("\n{}\n\n| Key | Value | Meaning |\n|---|---|---|\n", description(object));
+        for (key, property) in object["properties"].as_object().into_iter().flatten() {
+            let required = object["required"]
+                .as_array()
+                .is_some_and(|keys| keys.iter().any(|name| name == key));
+            let kind = kind(schema, property) + if required { ", required" } else { "" };
+            table += &row(&[&format!("`{key}`"), &kind, &description(property)]);
+        }
+        table
+    };
+    let mut page = table(schema);
+    for (key, property) in schema["properties"].as_object().into_iter().flatten() {
+        if property["items"]["$ref"].is_string() {
+            page += &format!("\n## [[{key}]]\n{}", table(resolved(schema, &property["items"])));
+        }
+    }
+    page
+}
+
+fn kind(schema: &Value, property: &Value) -> String {
+    let property = resolved(schema, property.get("anyOf").map_or(property, |choices| &choices[0]));
+    let choices = property["oneOf"].as_array().into_iter().flatten().map(|choice| &choice["const"]);
+    let words: Vec<_> = choices
+        .chain(property["enum"].as_array().into_iter().flatten())
+        .filter_map(Value::as_str)
+        .collect();
+    match property["type"].as_str().or(property["type"][0].as_str()) {
+        _ if !words.is_empty() => format!("`{}`", words.join("`, `")),
+        Some("array") => format!("list of {}s", kind(schema, &property["items"])),
+        Some("object") => "table".into(),
+        other => other.unwrap_or("any").into(),
+    }
+}
+
+fn resolved<'a>(schema: &'a Value, property: &'a Value) -> &'a Value {
+    let pointer = property["$ref"].as_str().and_then(|reference| reference.strip_prefix('#'));
+    pointer.and_then(|pointer| schema.pointer(pointer)).unwrap_or(property)
+}
+
+fn description(schema: &Value) -> String {
+    schema["description"].as_str().unwrap_or_default().replace('\n', " ")
+}
+
+fn gaps() -> String {
+    let rows = GapCode::ALL.iter().map(|code| row(&[&format!("`{code}`"), code.meaning()]));
+    "\n| Code | Meaning |\n|---|---|\n".to_owned() + &rows.collect::<String>()
+}
+
+fn row(cells: &[&str]) -> String {
+    format!(
+        "| {} |\n",
+        cells.iter().map(|cell| cell.replace('|', "\\|")).collect::<Vec<_>>().join(" | ")
+    )
+}

@@ -1,0 +1,310 @@
+//! The published JSON. Programs are written against these structs: add to them, but never rename
+//! or remove. Lists are never null, and a field that does not apply is.
+
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::Value;
+use undrift_core::finding::{self, Confidence, Kind, Op, Origin, Severity};
+use undrift_core::gap;
+use undrift_core::path::{AttrPath, Step};
+use undrift_engine::{ListedStack, Outcome, Status};
+
+const FORMAT_VERSION: u32 = 1;
+
+#[derive(Serialize)]
+struct Scan<'a> {
+    format_version: u32,
+    status: &'static str,
+    error: Option<Problem<'a>>,
+    run: Run<'a>,
+    summary: Summary,
+    stacks: Vec<Stack<'a>>,
+    findings: Vec<Finding<'a>>,
+    suppressed: Vec<Suppressed<'a>>,
+    gaps: Vec<Gap<'a>>,
+}
+
+#[derive(Serialize)]
+struct Run<'a> {
+    id: &'a str,
+    started_at: String,
+    finished_at: String,
+    checks: &'a [&'static str],
+}
+
+#[derive(Serialize)]
+struct Summary {
+    checked: usize,
+    findings: usize,
+    critical_hidden_by_exceptions: usize,
+}
+
+#[derive(Serialize)]
+struct Stack<'a> {
+    name: &'a str,
+    path: Option<&'a str>,
+    workspace: Option<&'a str>,
+    engine: &'static str,
+    serial: Option<u64>,
+    checked: usize,
+}
+
+#[derive(Serialize)]
+struct Finding<'a> {
+    id: &'a str,
+    kind: Kind,
+    severity: Severity,
+    reasons: &'a [String],
+    stack: Option<&'a str>,
+    address: Option<&'a str>,
+    #[serde(rename = "type")]
+    type_name: Option<&'a str>,
+    resource_id: Option<&'a str>,
+    account: Option<&'a str>,
+    region: Option<&'a str>,
+    subject: Option<&'a str>,
+    location: Option<Location>,
+    changes: Vec<Change<'a>>,
+    confidence: Confidence,
+    absorbed: bool,
+    status: &'static str,
+    first_seen: String,
+    owner: Option<&'a str>,
+    origin: Origin,
+    actors: Vec<Value>,
+}
+
+#[derive(Serialize)]
+struct Location {
+    file: String,
+    line: usize,
+}
+
+#[derive(Serialize)]
+struct Change<'a> {
+    path: Value,
+    op: Op,
+    expected: &'a Value,
+    actual: &'a Value,
+    sensitive: bool,
+}
+
+#[derive(Serialize)]
+struct Suppressed<'a> {
+    stack: Option<&'a str>,
+    address: Option<&'a str>,
+    path: Value,
+    rule: &'a str,
+    reason: &'a str,
+    warning: Option<&'a str>,
+    /// Of the finding that an exception hides.
+    severity: Option<Severity>,
+}
+
+#[derive(Serialize)]
+struct Gap<'a> {
+    #[serde(flatten)]
+    problem: Problem<'a>,
+    stack: Option<&'a str>,
+    address: Option<&'a str>,
+    accepted: bool,
+}
+
+#[derive(Serialize)]
+struct Problem<'a> {
+    code: &'static str,
+    cause: &'a str,
+    hint: &'a str,
+}
+
+#[derive(Serialize)]
+struct Stacks<'a> {
+    format_version: u32,
+    error: Option<Problem<'a>>,
+    stacks: Vec<Listed<'a>>,
+}
+
+#[derive(Serialize)]
+struct Listed<'a> {
+    name: &'a str,
+    path: &'a str,
+    backend: Option<&'a str>,
+    workspace: Option<&'a str>,
+    terragrunt: bool,
+    skipped: Option<&'a str>,
+    providers: Vec<Provider<'a>>,
+    problems: Vec<Problem<'a>>,
+}
+
+#[derive(Serialize)]
+struct Provider<'a> {
+    source: String,
+    locked: Option<&'a str>,
+    constraints: &'a [String],
+}
+
+pub(crate) fn scan(outcome: &Outcome) -> String {
+    let run = &outcome.run;
+    let stacks = outcome.stacks.iter().map(|stack| Stack {
+        name: &stack.name,
+        path: stack.path.as_deref(),
+        workspace: stack.workspace.as_deref(),
+        engine: stack.engine.name(),
+        serial: stack.serial,
+        checked: stack.checked,
+    });
+    let suppressed = outcome.suppressed.iter().map(|one| Suppressed {
+        stack: one.stack.as_deref(),
+        address: one.address.as_deref(),
+        path: steps(&one.excuse.path),
+        rule: &one.excuse.rule,
+        reason: &one.excuse.reason,
+        warning: one.excuse.warning.as_deref(),
+        severity: one.excuse.hides,
+    });
+    let gaps = outcome.gaps.iter().map(|gap| Gap {
+        problem: (&gap.problem).into(),
+        stack: gap.stack.as_deref(),
+        address: gap.address.as_deref(),
+        accepted: gap.accepted,
+    });
+    // A program that only looks at the gaps still learns why a run failed.
+    let error = outcome.error.iter().map(|error| Gap {
+        problem: error.into(),
+        stack: None,
+        address: None,
+        accepted: false,
+    });
+    render(&Scan {
+        format_version: FORMAT_VERSION,
+        status: match outcome.status() {
+            Status::Clean => "clean",
+            Status::Drift => "drift",
+            Status::Incomplete => "incomplete",
+            Status::Failed => "failed",
+        },
+        error: outcome.error.as_ref().map(Into::into),
+        run: Run {
+            id: &run.id,
+            started_at: time(run.started_at),
+            finished_at: time(run.finished_at),
+            checks: &run.checks,
+        },
+        summary: Summary {
+            checked: outcome.stacks.iter().map(|stack| stack.checked).sum(),
+            findings: outcome.findings.len(),
+            critical_hidden_by_exceptions: outcome.hidden_critical(),
+        },
+        stacks: stacks.collect(),
+        findings: outcome
+            .findings
+            .iter()
+            .map(|found| Finding::new(found, run.started_at))
+            .collect(),
+        suppressed: suppressed.collect(),
+        gaps: error.chain(gaps).collect(),
+    })
+}
+
+pub(crate) fn stacks(stacks: &[ListedStack]) -> String {
+    let listed = stacks.iter().map(|stack| Listed {
+        name: &stack.name,
+        path: &stack.path,
+        backend: stack.backend.as_deref(),
+        workspace: stack.workspace.as_deref(),
+        terragrunt: stack.terragrunt,
+        skipped: stack.skipped.as_deref(),
+        providers: stack
+            .providers
+            .iter()
+            .map(|provider| Provider {
+                source: provider.source.to_string(),
+                locked: provider.locked.as_deref(),
+                constraints: &provider.constraints,
+            })
+            .collect(),
+        problems: stack.problems.iter().map(Into::into).collect(),
+    });
+    render(&Stacks { format_version: FORMAT_VERSION, error: None, stacks: listed.collect() })
+}
+
+/// What `command` prints when it fails: its usual shape, with nothing in it but the error.
+pub(crate) fn failure(command: &str, problem: &gap::Problem) -> String {
+    match command {
+        "stacks" => render(&Stacks {
+            format_version: FORMAT_VERSION,
+            error: Some(problem.into()),
+            stacks: Vec::new(),
+        }),
+        _ => scan(&Outcome { error: Some(problem.clone()), ..Outcome::new(None) }),
+    }
+}
+
+impl<'a> Finding<'a> {
+    fn new(found: &'a finding::Finding, first_seen: Timestamp) -> Self {
+        let changes = found.changes.iter().map(|change| Change {
+            path: steps(&change.path),
+            op: change.op,
+            expected: &change.expected,
+            actual: &change.actual,
+            sensitive: change.sensitive,
+        });
+        Self {
+            id: &found.id.0,
+            kind: found.kind,
+            severity: found.severity,
+            reasons: &found.reasons,
+            stack: found.stack.as_deref(),
+            address: found.address.as_deref(),
+            type_name: found.type_name.as_deref(),
+            resource_id: found.resource_id.as_deref(),
+            account: found.scope.account.as_deref(),
+            region: found.scope.region.as_deref(),
+            subject: Some(found.subject.as_str()).filter(|subject| !subject.is_empty()),
+            location: found
+                .location
+                .as_ref()
+                .map(|at| Location { file: at.file.display().to_string(), line: at.line }),
+            changes: changes.collect(),
+            confidence: found.confidence,
+            absorbed: found.absorbed,
+            status: "open",
+            first_seen: time(first_seen),
+            owner: found.owner.as_deref(),
+            origin: found.origin,
+            actors: Vec::new(),
+        }
+    }
+}
+
+impl<'a> From<&'a gap::Problem> for Problem<'a> {
+    fn from(problem: &'a gap::Problem) -> Self {
+        Self { code: problem.code.name(), cause: &problem.cause, hint: &problem.hint }
+    }
+}
+
+fn steps(path: &AttrPath) -> Value {
+    let step = |step: &Step| match step {
+        Step::Key(key) => Value::from(key.as_str()),
+        Step::Index(index) => Value::from(*index),
+    };
+    path.0.iter().map(step).collect()
+}
+
+fn time(time: Timestamp) -> String {
+    format!("{time:.3}")
+}
+
+fn render(document: &impl Serialize) -> String {
+    // These structs have only string keys, so they always serialise.
+    let json = serde_json::to_string_pretty(document).unwrap_or_default();
+    // JSON allows these controls raw, but a terminal would act on them or a filter drop them.
+    let escaped = json.chars().fold(String::with_capacity(json.len()), |mut text, c| {
+        match c {
+            '\u{7f}'..='\u{9f}' => text += &format!("\\u{:04x}", u32::from(c)),
+            c => text.push(c),
+        }
+        text
+    });
+    escaped + "\n"
+}
