@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
+use crate::actor::Actor;
 use crate::declared::Location;
 use crate::path::AttrPath;
 use crate::scope::Scope;
@@ -33,6 +34,10 @@ pub struct Finding {
     pub owner: Option<String>,
     pub origin: Origin,
     pub location: Option<Location>,
+    /// Who made the change, the likeliest first. Empty without evidence.
+    pub actors: Vec<Actor>,
+    /// What a later scan needs in order to check this again. Only the engine reads it.
+    pub memory: Value,
 }
 
 impl Finding {
@@ -55,6 +60,8 @@ impl Finding {
             owner: None,
             origin: Origin::Unknown,
             location: None,
+            actors: Vec::new(),
+            memory: Value::Null,
         }
     }
 }
@@ -172,6 +179,10 @@ words! {
         Changed = "changed",
         /// Recorded, and absent.
         Deleted = "deleted",
+        /// Live, and owned by no state.
+        Unmanaged = "unmanaged",
+        /// A write by someone other than the pipeline, or a break-glass session.
+        OutOfBand = "out_of_band",
         /// Merged code that nobody applied.
         Unapplied = "unapplied",
         /// Something that blinds detection.
