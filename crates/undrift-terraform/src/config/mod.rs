@@ -39,7 +39,7 @@ pub struct Config {
 
 pub struct LoadOptions<'a> {
     pub env: &'a Environment,
-    /// The folder that `modules::fetch` fills.
+    /// The folder that [`crate::modules::fetch`] fills.
     pub module_cache: Option<PathBuf>,
 }
 
@@ -69,6 +69,12 @@ impl Config {
             }
         }
         found
+    }
+
+    /// Whether it calls a remote module that `init` has not installed, and so whether fetching
+    /// could change it.
+    pub fn has_modules_to_fetch(&self) -> bool {
+        !self.requests.is_empty()
     }
 
     /// Every `resource` and `data` block. The addresses have no keys.

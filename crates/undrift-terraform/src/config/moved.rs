@@ -25,19 +25,17 @@ pub(super) struct Moves {
 struct Endpoint {
     /// Module calls; the last is the resource's name if there is a type.
     steps: Vec<ModuleStep>,
-    type_name: Option<String>,
+    resource_type: Option<(Mode, String)>,
 }
 
 pub(super) fn follow(config: &Config, address: &Address) -> Address {
     let mut current = address.clone();
-    if address.mode == Mode::Managed {
-        // A block moves an address once, or moving a module into its own child would never end.
-        let mut used = Vec::new();
-        while used.len() < MAX_MOVES
-            && let Some(next) = step(config, &current, &mut used)
-        {
-            current = next;
-        }
+    // A block moves an address once, or moving a module into its own child would never end.
+    let mut used = Vec::new();
+    while used.len() < MAX_MOVES
+        && let Some(next) = step(config, &current, &mut used)
+    {
+        current = next;
     }
     implied(config, current)
 }
@@ -53,8 +51,8 @@ fn step(config: &Config, address: &Address, used: &mut Vec<(usize, Endpoint)>) -
         let whole = Endpoint::of(address, depth);
         (1..=whole.steps.len()).rev().find_map(|length| {
             let is_resource = length == whole.steps.len();
-            let type_name = whole.type_name.clone().filter(|_| is_resource);
-            let exact = Endpoint { steps: whole.steps[..length].to_vec(), type_name };
+            let resource_type = whole.resource_type.clone().filter(|_| is_resource);
+            let exact = Endpoint { steps: whole.steps[..length].to_vec(), resource_type };
             let (from, to) = match moves.get_key_value(&exact) {
                 Some((from, to)) => (from, to.clone()),
                 // Only a block with a key at neither end moves every instance.
@@ -70,7 +68,7 @@ fn step(config: &Config, address: &Address, used: &mut Vec<(usize, Endpoint)>) -
             used.push(this);
             let mut steps = [outer, &to.steps, &whole.steps[length..]].concat();
             let ModuleStep { name, key } = steps.pop()?;
-            let type_name = to.type_name.unwrap_or_else(|| address.type_name.clone());
+            let type_name = to.resource_type.map_or_else(|| address.type_name.clone(), |it| it.1);
             Some(Address { module: ModulePath(steps), mode: address.mode, type_name, name, key })
         })
     })
@@ -100,7 +98,8 @@ impl Moves {
     pub(super) fn add(&mut self, block: &Block) -> Result<(), Problem> {
         let end = |name| Endpoint::parse(&block.body.attribute(name)?.expr.words()?);
         let ends = end("from").zip(end("to"));
-        let Some((from, to)) = ends.filter(|(a, b)| a.type_name.is_some() == b.type_name.is_some())
+        let Some((from, to)) =
+            ends.filter(|(a, b)| a.resource_type.is_some() == b.resource_type.is_some())
         else {
             let hint = "give `from` and `to` the addresses of two resources, or of two modules";
             return Err(block.span.problem("a `moved` block is not valid", hint));
@@ -116,30 +115,24 @@ impl Endpoint {
     fn of(address: &Address, depth: usize) -> Self {
         let last = ModuleStep { name: address.name.clone(), key: address.key.clone() };
         let steps = address.module.0[depth..].iter().cloned().chain([last]).collect();
-        Self { steps, type_name: Some(address.type_name.clone()) }
+        Self { steps, resource_type: Some((address.mode, address.type_name.clone())) }
     }
 
     fn parse(mut words: &[Word]) -> Option<Self> {
-        let mut endpoint = Self { steps: Vec::new(), type_name: None };
-        while endpoint.type_name.is_none() && !words.is_empty() {
-            let [Word::Name(kind), Word::Name(name), rest @ ..] = words else { return None };
-            if kind == "resource" {
-                words = &words[1..];
-                continue;
-            }
-            // Data sources are not moved, so this type name is meant to match nothing.
-            if kind == "data" {
-                return Some(Self {
-                    steps: endpoint.steps,
-                    type_name: Some(format!("data.{name}")),
-                });
-            }
+        let mut endpoint = Self { steps: Vec::new(), resource_type: None };
+        while endpoint.resource_type.is_none() && !words.is_empty() {
+            let (mode, unprefixed) = match words {
+                [Word::Name(prefix), rest @ ..] if prefix == "data" => (Mode::Data, rest),
+                [Word::Name(prefix), rest @ ..] if prefix == "resource" => (Mode::Managed, rest),
+                _ => (Mode::Managed, words),
+            };
+            let [Word::Name(kind), Word::Name(name), rest @ ..] = unprefixed else { return None };
             let (key, rest) = match rest {
                 [Word::Key(key), rest @ ..] => (Some(key.clone()), rest),
                 rest => (None, rest),
             };
             endpoint.steps.push(ModuleStep { name: name.clone(), key });
-            endpoint.type_name = (kind != "module").then(|| kind.clone());
+            endpoint.resource_type = (kind != "module").then(|| (mode, kind.clone()));
             words = rest;
         }
         words.is_empty().then_some(endpoint)

@@ -142,17 +142,13 @@ impl Passed {
     }
 
     fn parse(expr: &Expr) -> Option<Self> {
-        let (local, alias, key) = match expr.unquoted()? {
-            Expr::Name(local) => (local, None, None),
-            Expr::Traverse(source, accesses) => match (*source, accesses.as_slice()) {
-                (Expr::Name(local), [Access::Attribute(alias)]) => {
-                    (local, Some(alias.clone()), None)
-                }
-                (Expr::Name(local), [Access::Attribute(alias), Access::Index(key)]) => {
-                    (local, Some(alias.clone()), Some(key.clone()))
-                }
-                _ => return None,
-            },
+        let (local, accesses) = expr.as_reference()?;
+        let (alias, key) = match accesses.as_slice() {
+            [] => (None, None),
+            [Access::Attribute(alias)] => (Some(alias.clone()), None),
+            [Access::Attribute(alias), Access::Index(key)] => {
+                (Some(alias.clone()), Some(key.clone()))
+            }
             _ => return None,
         };
         Some(Self { name: ProviderName { local, alias }, key })

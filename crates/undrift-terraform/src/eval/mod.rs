@@ -25,6 +25,7 @@ use undrift_core::address::{Address, ModulePath};
 use undrift_core::declared::Declaration;
 use undrift_core::path::AttrPath;
 
+pub(crate) use self::functions::encoder;
 pub use self::needs::DataNeed;
 use self::reference::Records;
 use self::scope::{ModuleInstance, Scope};

@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::{Component, Path};
 
 use undrift_core::address::ProviderSource;
-use url::Url;
+use url::{Host, Url};
 
 #[derive(PartialEq, Eq)]
 pub(crate) enum Source {
@@ -22,7 +22,7 @@ pub(crate) enum Package {
     },
     Git {
         url: Url,
-        scp_like: bool,
+
         reference: Option<String>,
     },
     /// An archive, or a page that says where the module is.
@@ -98,8 +98,7 @@ impl Source {
         Ok(Self::Remote { package, subdir })
     }
 
-    /// Like `==`, but a source without a host means either public registry, depending on the tool,
-    /// and `init` records `git@host:path` as a URL.
+    /// Like `==`, but a source without a host means either public registry, depending on the tool.
     pub(crate) fn same_as(&self, other: &Self) -> bool {
         let (Self::Remote { package: a, subdir }, Self::Remote { package: b, subdir: other }) =
             (self, other)
@@ -110,7 +109,7 @@ impl Source {
             Package::Registry { host, path } if host == ProviderSource::TERRAFORM_REGISTRY => {
                 Package::Registry { host: ProviderSource::OPENTOFU_REGISTRY.to_owned(), path }
             }
-            Package::Git { url, reference, .. } => Package::Git { url, reference, scp_like: false },
+
             other => other,
         };
         subdir == other && plain(a) == plain(b)
@@ -158,7 +157,20 @@ fn git(address: &str, query: &str) -> Result<Package, &'static str> {
     {
         return Err("has a `ref` that is not a branch, a tag or a commit");
     }
-    Ok(Package::Git { url, scp_like, reference })
+    Ok(Package::Git { url, reference })
+}
+
+/// Whether a URL is encrypted, or stays on this machine.
+pub(super) fn is_protected(url: &Url) -> bool {
+    match url.host() {
+        _ if !matches!(url.scheme(), "http" | "git") => true,
+        Some(Host::Domain(name)) => {
+            name == "localhost" || name.parse::<std::net::IpAddr>().is_ok_and(|it| it.is_loopback())
+        }
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
+    }
 }
 
 /// Leaves out a URL's user, password and query, any of which may be a secret.
@@ -227,5 +239,16 @@ mod tests {
         ] {
             assert_eq!(describe(text), "refused", "{text}");
         }
+    }
+
+    #[test]
+    fn plain_transports_are_for_loopback_only() {
+        let protected = |text: &str| is_protected(&text.parse().unwrap());
+        assert!(
+            protected("https://example.com")
+                && protected("http://[::1]:1")
+                && protected("git://127.0.0.1")
+        );
+        assert!(!protected("http://example.com") && !protected("git://127.0.0.1.example.com"));
     }
 }

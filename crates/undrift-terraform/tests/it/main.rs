@@ -3,4 +3,5 @@
 #![expect(clippy::unwrap_used, reason = "a helper's failure is the test's")]
 
 mod backends;
+mod code;
 mod tool;

@@ -109,8 +109,8 @@ impl<'t> Lexer<'t> {
                 self.mismatched |= end.is_none();
                 (Kind::Comment, end.map_or(self.rest().len(), |end| end + 4))
             }
-            [b'<', b'<', ..] => {
-                let start = 2 + usize::from(self.rest().get(2) == Some(&b'-'));
+            [b'<', b'<', next, ..] if word_length(&[*next]) > 0 => {
+                let start = 2 + usize::from(*next == b'-');
                 let end = start + word_length(&self.rest()[start..]);
                 self.delimiters.push(&self.text[self.at + start..self.at + end]);
                 (Kind::Open(Bracket::Heredoc), end)

@@ -237,13 +237,23 @@ impl Expr {
         self.as_text().map_or_else(|| Some(self.clone()), parse_expression)
     }
 
-    /// The steps of a reference, quoted or not, whose keys are all literal.
-    pub(crate) fn words(&self) -> Option<Vec<Word>> {
+    /// The first name of a reference, quoted or not, and what follows it.
+    pub(crate) fn as_reference(&self) -> Option<(String, Vec<Access>)> {
         let (source, accesses) = match self.unquoted()? {
             Self::Traverse(source, accesses) => (*source, accesses),
             other => (other, Vec::new()),
         };
-        let Self::Name(root) = source else { return None };
+        match source {
+            Self::Name(root) => Some((root, accesses)),
+            // This is also the name of a provider.
+            Self::Literal(value) if value.is_null() => Some(("null".to_owned(), accesses)),
+            _ => None,
+        }
+    }
+
+    /// The steps of a reference whose keys are all literal.
+    pub(crate) fn words(&self) -> Option<Vec<Word>> {
+        let (root, accesses) = self.as_reference()?;
         let rest = accesses.into_iter().map(|access| match access {
             Access::Attribute(name) => Some(Word::Name(name)),
             Access::Index(Self::Literal(key)) => key.as_key().map(Word::Key),

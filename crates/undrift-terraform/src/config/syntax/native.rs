@@ -18,7 +18,10 @@ const MAX_ACCESSES: usize = 128;
 pub(super) fn parse(path: &Path, text: &str) -> Result<Body, Problem> {
     let file = Span::of_file(path, text);
     repair::parse(text, parser::parse_body, false, |tree, source| body(tree, source, &file))
-        .map_err(|refusal| syntax_error(path, text, refusal.offset, &refusal.message))
+        .map_err(|refusal| {
+            let what = hidden_fault(text, refusal.offset).unwrap_or(&refusal.message);
+            syntax_error(path, text, refusal.offset, what)
+        })
 }
 
 pub(crate) fn parse_expression(text: &str) -> Option<Expr> {
@@ -38,6 +41,17 @@ pub(crate) fn parse_template(text: &str) -> Option<Expr> {
         template::lower(tree, Form::Bare, &source.text)
     })
     .ok()
+}
+
+/// Names a fault that an editor does not show.
+fn hidden_fault(text: &str, offset: usize) -> Option<&'static str> {
+    if text.contains('\r') && !text.contains('\n') {
+        return Some("lines end with a carriage return alone");
+    }
+    let found = text.get(offset..)?.chars().next().filter(|c| !c.is_ascii_whitespace())?;
+    let invisible =
+        found.is_control() || found.is_whitespace() || matches!(found, '\u{200b}' | '\u{feff}');
+    invisible.then_some("an invisible character, such as a no-break space, is not allowed here")
 }
 
 fn body(tree: &structure::Body, source: &Respelled<'_>, file: &Span) -> Body {

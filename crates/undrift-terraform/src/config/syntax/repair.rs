@@ -1,7 +1,8 @@
 //! Parses the valid HCL that hcl-edit refuses, by respelling it.
 //!
-//! Terraform lets an object name a key twice, and allows a line break or a comment anywhere inside
-//! brackets. Text that hcl-edit accepts is never touched.
+//! Terraform lets an object name a key twice, allows a line break or a comment anywhere inside
+//! brackets, and lets a line of a heredoc start with its delimiter. Text that hcl-edit accepts is
+//! never touched.
 
 use std::borrow::Cow;
 
@@ -51,7 +52,7 @@ pub(super) fn parse<T, U>(
                 return Err(Refusal { offset: source.original(offset), message });
             }
             joined = true;
-            source.text = Cow::Owned(join_lines(&source.text, is_template));
+            source.text = Cow::Owned(join_lines(&rename_delimiters(&source.text), is_template));
         }
     })
 }
@@ -88,6 +89,33 @@ impl Respelled<'_> {
         }
         true
     }
+}
+
+/// Changes the first letter of each heredoc's delimiter that also occurs inside it.
+fn rename_delimiters(text: &str) -> String {
+    let mut renamed = text.to_owned();
+    let mut open = Vec::new();
+    for token in Lexer::new(text) {
+        if token.kind == Kind::Open(Bracket::Heredoc) {
+            open.push(token.bytes);
+        } else if token.kind == Kind::Close(Bracket::Heredoc)
+            && let Some(start) = open.pop()
+        {
+            let (body, delimiter) =
+                (&text[start.end..token.bytes.start], text[token.bytes.clone()].trim());
+            let Some(rest) = delimiter.get(1..).filter(|_| body.contains(delimiter)) else {
+                continue;
+            };
+            if let Some(unused) =
+                ('A'..='Z').map(|first| format!("{first}{rest}")).find(|it| !body.contains(it))
+            {
+                for end in [start.end, token.bytes.end] {
+                    renamed.replace_range(end - unused.len()..end, &unused);
+                }
+            }
+        }
+    }
+    renamed
 }
 
 /// Blanks the line breaks and comments that have no meaning. Every byte keeps its offset.

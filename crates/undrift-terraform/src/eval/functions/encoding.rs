@@ -55,7 +55,7 @@ pub(super) fn find(name: &str) -> Option<Function> {
 }
 
 /// The encoder that a function's name stands for, without any `file` in front.
-pub(super) fn encoder(name: &str) -> Option<fn(&[u8]) -> String> {
+pub(crate) fn encoder(name: &str) -> Option<fn(&[u8]) -> String> {
     Some(match name {
         "base64" => |bytes| BASE64.encode(bytes),
         "base64sha256" => |bytes| BASE64.encode(Sha256::digest(bytes)),

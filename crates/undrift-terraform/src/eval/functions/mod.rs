@@ -16,6 +16,7 @@ mod yaml;
 
 use std::ops::RangeInclusive;
 
+pub(crate) use self::encoding::encoder;
 use super::Evaluator;
 use super::scope::Scope;
 use super::value::{Data, Marks, Outcome, Unknown, Value};

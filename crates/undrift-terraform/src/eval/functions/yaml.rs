@@ -125,9 +125,7 @@ fn plain(text: &str) -> Outcome {
         {
             Err(Unknown::because("YAML holds an unquoted timestamp"))
         }
-        _ if !text.starts_with(|c: char| c.is_ascii_digit() || "+-.".contains(c)) => {
-            Ok(text.into())
-        }
+        _ if !text.contains(|c: char| c.is_ascii_digit()) => Ok(text.into()),
         _ => match radix("0x", 16)
             .or(radix("0o", 8))
             .map_or_else(|| Number::parse(text), |it| Ok(it.into()))

@@ -14,10 +14,17 @@ impl Value {
 
     /// A resource's recorded attributes, with the paths that are sensitive.
     pub(crate) fn from_state(attributes: &Json, sensitive: &[AttrPath]) -> Self {
-        let mut value = from_json(attributes, SequenceKind::Untyped, MappingKind::Untyped);
-        if let Data::Mapping(kind, _) = &mut value.data {
-            *kind = MappingKind::Resource;
-        }
+        let attribute = |(name, json): (&String, &Json)| {
+            let value = match json.as_object().map(|it| (it.len(), it.get("value"), it.get("type")))
+            {
+                // An attribute that may be of any type, such as a remote state's `outputs`, names its own.
+                Some((2, Some(value), Some(ty))) if is_type(ty) => from_typed(value, ty),
+                _ => from_json(json, SequenceKind::Untyped, MappingKind::Untyped),
+            };
+            (name.clone(), value)
+        };
+        let fields = attributes.as_object().into_iter().flatten().map(attribute);
+        let value = Self::mapping(MappingKind::Resource, fields.collect());
         sensitive.iter().fold(value, |value, path| value.sensitive_at(&path.0))
     }
 
@@ -94,5 +101,36 @@ fn from_json(json: &Json, sequence: SequenceKind, mapping: MappingKind) -> Value
             mapping,
             fields.iter().map(|(key, field)| (key.clone(), inner(field))).collect(),
         ),
+    }
+}
+
+fn is_type(json: &Json) -> bool {
+    matches!(json.as_str(), Some("string" | "number" | "bool"))
+        || matches!(json[0].as_str(), Some("list" | "set" | "tuple" | "map" | "object"))
+}
+
+/// `ty` is a type as JSON spells it, such as `["set", "string"]`.
+fn from_typed(json: &Json, ty: &Json) -> Value {
+    let sequence = |kind, items: &[Json]| {
+        let of = |index: usize| if kind == SequenceKind::Tuple { &ty[1][index] } else { &ty[1] };
+        Value::sequence(
+            kind,
+            items.iter().enumerate().map(|(index, it)| from_typed(it, of(index))).collect(),
+        )
+    };
+    let mapping = |kind, fields: &serde_json::Map<String, Json>| {
+        let of = |key: &str| if kind == MappingKind::Object { &ty[1][key] } else { &ty[1] };
+        Value::mapping(
+            kind,
+            fields.iter().map(|(key, it)| (key.clone(), from_typed(it, of(key)))).collect(),
+        )
+    };
+    match (ty[0].as_str(), json) {
+        (Some("list"), Json::Array(items)) => sequence(SequenceKind::List, items),
+        (Some("set"), Json::Array(items)) => sequence(SequenceKind::Set, items),
+        (Some("tuple"), Json::Array(items)) => sequence(SequenceKind::Tuple, items),
+        (Some("map"), Json::Object(fields)) => mapping(MappingKind::Map, fields),
+        (Some("object"), Json::Object(fields)) => mapping(MappingKind::Object, fields),
+        _ => from_json(json, SequenceKind::Untyped, MappingKind::Untyped),
     }
 }
