@@ -1,8 +1,8 @@
 //! Parses the valid HCL that hcl-edit refuses, by respelling it.
 //!
 //! Terraform lets an object name a key twice, allows a line break or a comment anywhere inside
-//! brackets, and lets a line of a heredoc start with its delimiter. Text that hcl-edit accepts is
-//! never touched.
+//! brackets, and lets a line of a heredoc start with its delimiter. hcl-edit also reads an empty
+//! heredoc as running on to the next one of the same name.
 
 use std::borrow::Cow;
 
@@ -37,6 +37,9 @@ pub(super) fn parse<T, U>(
 ) -> Result<U, Refusal> {
     stacker::maybe_grow(PARSER_STACK_BYTES, PARSER_STACK_BYTES, || {
         let mut source = Respelled { text: Cow::Borrowed(text), insertions: Vec::new() };
+        if text.contains("<<") {
+            source.text = Cow::Owned(respell(text, is_template, mend_heredocs));
+        }
         let mut joined = false;
         loop {
             let error = match parser(&source.text) {
@@ -52,7 +55,7 @@ pub(super) fn parse<T, U>(
                 return Err(Refusal { offset: source.original(offset), message });
             }
             joined = true;
-            source.text = Cow::Owned(join_lines(&rename_delimiters(&source.text), is_template));
+            source.text = Cow::Owned(respell(&source.text, is_template, join_lines));
         }
     })
 }
@@ -91,8 +94,16 @@ impl Respelled<'_> {
     }
 }
 
-/// Changes the first letter of each heredoc's delimiter that also occurs inside it.
-fn rename_delimiters(text: &str) -> String {
+/// Applies a change under which every byte keeps its offset.
+fn respell(text: &str, is_template: bool, change: fn(&str) -> String) -> String {
+    // The lexer starts in code, so a bare template is read as a heredoc that never ends.
+    let prefix = if is_template { "<<no-such-line-ends-this\n" } else { "" };
+    change(&format!("{prefix}{text}")).split_off(prefix.len())
+}
+
+/// Makes each empty heredoc a string, and changes the first letter of a delimiter that also occurs
+/// inside its heredoc.
+fn mend_heredocs(text: &str) -> String {
     let mut renamed = text.to_owned();
     let mut open = Vec::new();
     for token in Lexer::new(text) {
@@ -103,6 +114,14 @@ fn rename_delimiters(text: &str) -> String {
         {
             let (body, delimiter) =
                 (&text[start.end..token.bytes.start], text[token.bytes.clone()].trim());
+            if body.trim_start_matches('\r') == "\n" {
+                let whole = start.start..token.bytes.end;
+                renamed.replace_range(
+                    whole.clone(),
+                    &("\"\"".to_owned() + &" ".repeat(whole.len() - 2)),
+                );
+                continue;
+            }
             let Some(rest) = delimiter.get(1..).filter(|_| body.contains(delimiter)) else {
                 continue;
             };
@@ -118,16 +137,13 @@ fn rename_delimiters(text: &str) -> String {
     renamed
 }
 
-/// Blanks the line breaks and comments that have no meaning. Every byte keeps its offset.
-fn join_lines(text: &str, is_template: bool) -> String {
-    // The lexer starts in code, so a bare template is read as a heredoc that never ends.
-    let prefix = if is_template { "<<no-such-line-ends-this\n" } else { "" };
-    let source = format!("{prefix}{text}");
-    let mut bytes = source.clone().into_bytes();
+/// Blanks the line breaks and comments that have no meaning.
+fn join_lines(source: &str) -> String {
+    let mut bytes = source.as_bytes().to_vec();
     let mut ignoring = Vec::new();
     let mut previous = Kind::Newline;
     let mut after_brace = 0;
-    for token in Lexer::new(&source) {
+    for token in Lexer::new(source) {
         match token.kind {
             Kind::Open(bracket) => {
                 ignoring.push(bracket != Bracket::Brace);
@@ -156,5 +172,5 @@ fn join_lines(text: &str, is_template: bool) -> String {
         }
         previous = token.kind;
     }
-    String::from_utf8_lossy(&bytes[prefix.len()..]).into_owned()
+    String::from_utf8_lossy(&bytes).into_owned()
 }

@@ -1,7 +1,7 @@
 //! What code declares, beside what the real `tofu` recorded when it applied that code.
 
 use undrift_lab::Sandbox;
-use undrift_terraform::state::State;
+use undrift_terraform::state;
 
 use super::{Stack, show};
 
@@ -53,7 +53,7 @@ fn declared_inputs_equal_those_that_tofu_applied() {
     sandbox.apply(stack.path().join("network")).unwrap();
     sandbox.apply(stack.path()).unwrap();
     let recorded = std::fs::read(stack.path().join("terraform.tfstate")).unwrap();
-    stack.state = State::parse(&recorded, "the test's state").unwrap();
+    stack.state = state::parse(&recorded, "the test's state").unwrap();
 
     let managed: Vec<_> = stack
         .state

@@ -28,6 +28,7 @@ fn expressions_give_what_tofu_gives() {
         ("inputs.tf", include_str!("console/inputs.tf")),
         ("probe.tf", "resource \"terraform_data\" \"probe\" {\n input = local.all\n}"),
         ("files/a.txt", "alpha\n"),
+        ("files/script.tftpl", "cat <<EOF\nEOF\ncat <<END\nEND ${a}\nEND\n"),
         ("files/deep/b.txt", "beta"),
         ("files/deep/.c.json", "{}"),
         (

@@ -1,5 +1,6 @@
 //! Reading a module tree.
 
+use proptest::test_runner::{Config, TestRng, TestRunner};
 use serde_json::json;
 use undrift_core::declared::IgnoreChanges;
 use undrift_core::gap::GapCode;
@@ -229,4 +230,28 @@ fn moved_blocks_are_followed() {
     ] {
         assert_eq!(config.current_address(&recorded.parse().unwrap()).to_string(), current);
     }
+}
+
+#[test]
+fn damaged_code_never_panics() {
+    const PIECES: &[&str] = &[
+        "<<E\n", "<<-é\n", "\nE\n", "\né\n", "E", "é", "\"", "\\", "${", "%{", "~}", "{", "}", "[",
+        "]", "(", ")", "for ", " in ", "if ", "a", "a = 1", ",", ":", "=>", "?", ".*", "1e99", "#",
+        "/*", "*/", "\r\n", "\n", " ",
+    ];
+    let stack = Stack::of("");
+    let config = Config { cases: 2000, failure_persistence: None, ..Default::default() };
+    let rng = TestRng::deterministic_rng(config.rng_algorithm);
+    let pieces = proptest::collection::vec(proptest::sample::select(PIECES), 0..12);
+    let outcome = TestRunner::new_with_rng(config, rng).run(&pieces, |pieces| {
+        stack
+            .write("main.tf", format!("resource \"a_b\" \"c\" {{\n x = {}\n}}\n", pieces.concat()));
+        assert_eq!(undrift_terraform::discover::directories(stack.path()).unwrap().len(), 1);
+        match stack.load() {
+            Ok(_) => assert!(stack.arguments("a_b.c").get("x").is_some()),
+            Err(problem) => assert!(problem.cause.contains("main.tf:"), "{problem}"),
+        }
+        Ok(())
+    });
+    outcome.unwrap();
 }
