@@ -3,6 +3,7 @@
 
 #![expect(clippy::print_stdout, reason = "these commands are run by people")]
 
+mod accuracy;
 mod bench;
 mod demo;
 mod example_plan;
@@ -14,6 +15,7 @@ use clap::Parser;
 /// Real tools and emulators on loopback, for undrift's tests, demo and benchmarks.
 #[derive(Parser)]
 enum Command {
+    Accuracy(accuracy::Arguments),
     Bench(bench::Arguments),
     Demo(demo::Arguments),
     ExamplePlan(example_plan::Arguments),
@@ -22,6 +24,7 @@ enum Command {
 
 fn main() -> anyhow::Result<()> {
     match Command::parse() {
+        Command::Accuracy(arguments) => accuracy::run(&arguments),
         Command::Bench(arguments) => bench::run(&arguments),
         Command::Demo(arguments) => demo::run(&arguments),
         Command::ExamplePlan(arguments) => example_plan::run(&arguments),
