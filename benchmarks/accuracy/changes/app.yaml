@@ -33,12 +33,12 @@
   gains: '"MemorySize":3008'
   says: ["3008"]
 
-- name: Throttle a function to nothing
+- name: Throttle a function to one run at a time
   resource: aws_lambda_function.this["refunds"]
   do:
-    - lambda put_function_concurrency: { FunctionName: "${function_name}", ReservedConcurrentExecutions: 0 }
+    - lambda put_function_concurrency: { FunctionName: "${function_name}", ReservedConcurrentExecutions: 1 }
   read: { lambda get_function_concurrency: { FunctionName: "${function_name}" } }
-  gains: '"ReservedConcurrentExecutions":0'
+  gains: '"ReservedConcurrentExecutions":1'
   says: [reserved_concurrent_executions]
 
 - name: Let anyone invoke a function

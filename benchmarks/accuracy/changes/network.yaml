@@ -144,7 +144,7 @@
 - name: Add the world to a prefix list
   resource: aws_ec2_managed_prefix_list.partners
   do:
-    - ec2 modify_managed_prefix_list: { PrefixListId: "${id}", CurrentVersion: 1, AddEntries: [{ Cidr: 0.0.0.0/0, Description: temporary }] }
+    - ec2 modify_managed_prefix_list: { PrefixListId: "${id}", PrefixListName: "${name}", CurrentVersion: 1, AddEntries: [{ Cidr: 0.0.0.0/0, Description: temporary }] }
   read: { ec2 get_managed_prefix_list_entries: { PrefixListId: "${id}" } }
   gains: 0.0.0.0/0
   says: [0.0.0.0/0]

@@ -124,6 +124,10 @@ fn answer_for_moto(call: &Call) -> Option<Reply> {
         ("application-autoscaling", "ListTagsForResource") => json!({ "Tags": {} }),
         ("states", "ListStateMachineVersions") => json!({ "stateMachineVersions": [] }),
         ("states", "ValidateStateMachineDefinition") => json!({ "result": "OK" }),
+        ("backup", "") if call.is_read() && call.path.ends_with("/access-policy") => {
+            let error = Response::json(400, &json!({ "Message": "The vault has no policy." }));
+            return Some(error.with_header("X-Amzn-ErrorType", "ResourceNotFoundException").into());
+        }
         _ => return None,
     };
     Some(Response::json(200, &body).into())
