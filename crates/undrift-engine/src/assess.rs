@@ -187,7 +187,7 @@ impl Assessor<'_> {
         let mut findings = Vec::new();
         for difference in comparison.differences {
             self.found.rests_on_estate |= difference.unclaimed;
-            let base = finding(stack, item, view, Kind::Changed, &difference.key);
+            let base = finding(stack, item, view, Kind::Changed, &difference.expectation.key);
             let attribute = difference.changes.first().map(|change| change.path.root());
             let argument =
                 item.declaration.as_ref().zip(attribute).filter(|_| !difference.unclaimed);

@@ -1,10 +1,12 @@
 //! One spelling for each value, chosen by its type and by what is known about its path.
 
+use std::sync::LazyLock;
+
 use ipnet::IpNet;
 use serde_json::{Map, Value};
 
 use crate::knowledge::{Entry, Facts, Form, Spelling};
-use crate::path::AttrPath;
+use crate::path::{AttrPath, Step};
 use crate::schema::{Attribute, Block, Type};
 use crate::{policy, value};
 
@@ -60,6 +62,14 @@ impl<'a> Place<'a> {
             _ => Shape::Untyped { block: true },
         };
         Self { path: self.path.index(index), shape, ..*self }
+    }
+
+    /// The place that `path` leads to from here.
+    pub(super) fn at(&self, path: &AttrPath) -> Self {
+        path.0.iter().fold(self.clone(), |place, step| match step {
+            Step::Key(name) => place.field(name),
+            Step::Index(index) => place.item(*index),
+        })
     }
 
     /// The same place, for the JSON that its string holds.
@@ -161,6 +171,12 @@ impl Document {
         let (Self::Policy(value) | Self::Json(value)) = self;
         value
     }
+}
+
+/// The one spelling of a value about whose place nothing is known.
+pub(super) fn spelling_of(value: &Value) -> Value {
+    static NONE: LazyLock<Facts> = LazyLock::new(Facts::default);
+    Place::root(&NONE, None).canonical(value)
 }
 
 /// Azure answers with whichever case the caller, or its own last writer, used.

@@ -3,23 +3,30 @@
 //! The parent's own copy in state is no proof of intent: it lags behind standalone resources, and
 //! any apply copies hand-made items into it.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
+use sha2::{Digest, Sha256};
 
 use super::diff::{Delta, Diff};
 use super::excuse::{MATCHES_CODE, loosely_same};
 use super::items::{self, Items};
-use super::{Claims, Code, Comparer, Difference, Resource};
+use super::{Claims, Code, Comparer, Difference, Expectation, Resource};
 use crate::finding::Excuse;
 use crate::knowledge::Children;
 use crate::path::AttrPath;
 use crate::value;
 
 /// Where each of a parent's items comes from.
+#[derive(Default)]
 pub(super) struct Intent {
     /// Declared by resources of their own, whose reads report what happens to them.
     pub standalone: Items,
     /// Written in the parent's blocks or in an exclusive resource, as the code gives them.
     declared: Items,
+    /// The keys of those that code names, and whether that is all it names.
+    written: BTreeSet<String>,
+    partly_unknown: bool,
     /// Those of `declared` that were applied, and so must be live.
     applied: Items,
     /// All that state has a copy of.
@@ -34,9 +41,7 @@ impl Intent {
         live: &Items,
     ) -> Self {
         let split = |elements: &[Value]| items::split(family, elements, id(parent));
-        let none = Items::new;
-        let mut intent =
-            Self { standalone: none(), declared: none(), applied: none(), copied: none() };
+        let mut intent = Self::default();
         for claim in claims.on_children(family, parent) {
             if claim.exclusive {
                 let code = claim.declared.as_deref().unwrap_or_default();
@@ -73,6 +78,8 @@ impl Intent {
                 self.declared.insert(key.clone(), item.clone());
             }
         }
+        self.written.extend(code.keys().cloned());
+        self.partly_unknown |= !complete;
         self.declared.extend(code);
         self.copied.extend(state);
     }
@@ -95,7 +102,7 @@ struct Pair<'a> {
     key: &'a str,
     expected: Option<&'a Value>,
     actual: Option<&'a Value>,
-    /// The live items that are accounted for. An item is judged by what it adds to those.
+    /// The items that are meant to be there. An item is judged by what it adds to those.
     siblings: &'a Items,
 }
 
@@ -108,29 +115,41 @@ impl<'a> Comparer<'a> {
             return;
         };
         let live = items::split(family, value::items(elements), id(parent));
-        let recorded = items::split(family, value::items(&parent.recorded[name]), id(parent));
-        let intent = Intent::of(family, parent, self.claims, &live);
+        let mut recorded = items::split(family, value::items(&parent.recorded[name]), id(parent));
+        let mut intent = Intent::of(family, parent, self.claims, &live);
+        self.recall(family, &mut intent, &mut recorded, &live);
         let reported = self.found.differences.len();
-        let mut siblings = live.clone();
-        siblings.retain(|key, item| intent.accounts_for(family, key, item));
+        let mut intended = live.clone();
+        intended.retain(|key, item| intent.accounts_for(family, key, item));
+        let siblings = intended.clone().into_iter().chain(intent.applied.clone()).collect();
         let pair =
             |key, expected, actual| Pair { family, key, expected, actual, siblings: &siblings };
 
         let mut excused = false;
         for (at, (key, item)) in live.iter().enumerate() {
             let copy = recorded.get(key);
-            if !siblings.contains_key(key) {
+            if !intended.contains_key(key) {
                 self.report_item(&pair(key, None, Some(item)), intent.copied.contains_key(key));
             } else if copy.is_some() && !intent.standalone.contains_key(key) {
-                self.compare_item(&pair(key, copy, Some(item)), at, intent.declared.get(key));
+                let absorbed = intent.copied.get(key) == Some(item);
+                self.compare_item(
+                    &pair(key, copy, Some(item)),
+                    at,
+                    intent.declared.get(key),
+                    absorbed,
+                );
             } else {
                 excused |= family.probe.is_none() && copy != Some(item);
             }
         }
         for (key, item) in &intent.applied {
             if !live.contains_key(key) && !intent.standalone.contains_key(key) {
-                self.report_item(&pair(key, Some(item), None), false);
+                self.report_item(&pair(key, Some(item), None), !intent.copied.contains_key(key));
             }
+        }
+        for open in self.memory.open.iter().filter(|open| open.attribute == name) {
+            let item = live.iter().find(|(key, _)| stable_key(name, key) == open.key);
+            self.settle(open, item.map_or(&Value::Null, |(_, item)| item));
         }
 
         let quiet = reported == self.found.differences.len();
@@ -138,6 +157,35 @@ impl<'a> Comparer<'a> {
         if excused || (quiet && differs) {
             let excuse = Excuse::new(AttrPath::attribute(name), &family.name, &family.reason);
             self.found.excuses.push(excuse);
+        }
+    }
+
+    /// Undoes what an apply has done to the parent's copy since an earlier scan reported an item.
+    fn recall(&self, family: &Children, intent: &mut Intent, recorded: &mut Items, live: &Items) {
+        let name = family.attribute();
+        for open in self.memory.open.iter().filter(|open| open.attribute == name) {
+            let is_it = |key: &&String| stable_key(name, key) == open.key;
+            let sources: Vec<&Value> = live.values().chain(recorded.values()).collect();
+            let [expected, seen] =
+                [&open.expected, &open.seen].map(|side| self.memory.unseal(side, &sources));
+            if expected.is_null() {
+                if let Some(key) =
+                    intent.copied.keys().find(is_it).filter(|key| !intent.written.contains(*key))
+                {
+                    intent.declared.remove(key);
+                    intent.applied.remove(key);
+                }
+                continue;
+            }
+            for (key, item) in items::split(family, &[expected], id(self.resource)) {
+                // Anything else in state came with a deploy.
+                let only_copied = intent.copied.get(&key).unwrap_or(&Value::Null) == &seen;
+                if only_copied && (intent.written.contains(&key) || intent.partly_unknown) {
+                    recorded.entry(key.clone()).and_modify(|copy| copy.clone_from(&item));
+                    intent.declared.entry(key.clone()).or_insert_with(|| item.clone());
+                    intent.applied.insert(key, item);
+                }
+            }
         }
     }
 
@@ -159,7 +207,7 @@ impl<'a> Comparer<'a> {
     }
 
     /// Compares the details of an item that the parent declares: a route's target, a policy's text.
-    fn compare_item(&mut self, pair: &Pair<'_>, at: usize, code: Option<&Value>) {
+    fn compare_item(&mut self, pair: &Pair<'_>, at: usize, code: Option<&Value>, absorbed: bool) {
         let Pair { family, expected: Some(copy), actual: Some(item), .. } = *pair else {
             return;
         };
@@ -183,7 +231,7 @@ impl<'a> Comparer<'a> {
         let deltas = self.sift(diff);
         if !deltas.is_empty() {
             let difference = self.judge_item(pair, &deltas);
-            self.found.differences.push(difference);
+            self.found.differences.push(Difference { absorbed, ..difference });
         }
     }
 
@@ -195,9 +243,18 @@ impl<'a> Comparer<'a> {
             Value::from_iter([(name, items)])
         };
         let item = pair.actual.or(pair.expected).unwrap_or(&Value::Null);
-        let masked = self.secrets.mask_value(&AttrPath::attribute(name), item);
+        let path = AttrPath::attribute(name);
+        let masked = self.secrets.mask_value(&path, item);
+        let [expected, seen] = [pair.expected, pair.actual]
+            .map(|side| self.memory.seal(&self.secrets, &path, side.unwrap_or(&Value::Null)));
         Difference {
-            key: format!("{name} {}", pair.key),
+            expectation: Expectation {
+                key: stable_key(name, pair.key),
+                attribute: name.into(),
+                expected,
+                seen,
+                paths: Vec::new(),
+            },
             subject: format!("{name} {}", label(pair.family, &masked)).trim_end().to_owned(),
             ..self.judge(name, &with(pair.expected), &with(pair.actual), deltas)
         }
@@ -220,6 +277,11 @@ impl<'a> Comparer<'a> {
             })
             .collect()
     }
+}
+
+/// Names an item from run to run, without repeating its values.
+fn stable_key(attribute: &str, key: &str) -> String {
+    format!("{attribute} {}", hex::encode(&Sha256::digest(key)[..12]))
 }
 
 /// The values that tell an item from its siblings.

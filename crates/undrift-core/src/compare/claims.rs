@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 
 use serde_json::Value;
 
+use super::diff::Delta;
 use super::{Resource, items};
 use crate::declared::Declared;
 use crate::knowledge::{Children, Delegate, Delegated, Knowledge, Scaled, Source, Template};
@@ -32,7 +33,8 @@ pub(super) struct Claim {
     scope: Scope,
     checked: bool,
     pub exclusive: bool,
-    /// The elements that its state holds. For a scaler, its attributes.
+    /// The elements that its state holds. For a scaler, its attributes. For a delegate, the values
+    /// that it manages, or none if it manages the whole.
     pub recorded: Vec<Value>,
     /// The elements that an exclusive resource's code gives, if that is known.
     pub declared: Option<Vec<Value>>,
@@ -111,7 +113,15 @@ impl Claims {
                     items::elements_of(family, source, attributes),
                     code.and_then(|code| items::declared_elements(family, source, code)),
                 ),
-                Role::Delegate(..) => (false, Vec::new(), None),
+                Role::Delegate(_, to) => (
+                    false,
+                    to.only
+                        .iter()
+                        .flat_map(|only| only.render(attributes))
+                        .map(Value::from)
+                        .collect(),
+                    None,
+                ),
                 Role::Scaler(..) => (false, vec![attributes.clone()], None),
             };
             let claim = Claim { scope: scope.clone(), checked, exclusive, recorded, declared };
@@ -123,10 +133,26 @@ impl Claims {
         self.find(&family.name, &family.known_as, parent.recorded, parent.scope)
     }
 
-    /// Whether another resource manages the attributes that `entry` names.
-    pub(super) fn delegates(&self, entry: &Delegated, parent: Resource<'_>) -> bool {
+    /// Whether another resource manages the attributes that `entry` names, or their part in `delta`.
+    pub(super) fn delegates(
+        &self,
+        entry: &Delegated,
+        parent: Resource<'_>,
+        delta: Option<&Delta<'_>>,
+    ) -> bool {
+        let is_about = |managed: &Value| {
+            let Some(Delta { place, expected, actual }) = delta else {
+                return false;
+            };
+            let mut found = place.path.keys().any(|key| managed == key);
+            for side in [expected, actual].into_iter().filter(|_| !place.in_map) {
+                value::leaves(&place.path, side, &mut |_, leaf| found |= leaf == managed);
+            }
+            found
+        };
         let claims = self.find(&entry.name, &entry.known_as, parent.recorded, parent.scope);
-        claims.iter().any(|claim| claim.checked || !entry.while_checked)
+        let mut claims = claims.into_iter().filter(|claim| claim.checked || !entry.while_checked);
+        claims.any(|claim| claim.recorded.is_empty() || claim.recorded.iter().any(is_about))
     }
 
     /// The attributes of the resources that scale a count, which sits in the block `beside`.
@@ -154,9 +180,20 @@ impl Claims {
         parent: &Value,
         scope: &Scope,
     ) -> Vec<&Claim> {
-        let names = known_as.iter().flat_map(|template| template.render(parent));
-        let claims =
-            names.filter_map(|name| self.0.get(entry)?.get(&name.to_lowercase())).flatten();
-        claims.filter(|claim| claim.scope.may_equal(scope)).collect()
+        let mut found = Vec::new();
+        for name in known_as.iter().flat_map(|template| template.render(parent)) {
+            let claims = self.0.get(entry).and_then(|claims| claims.get(&name.to_lowercase()));
+            let near = |claim: &&Claim| is_unique_everywhere(&name) || claim.scope.may_equal(scope);
+            found.extend(claims.into_iter().flatten().filter(near));
+        }
+        found
     }
+}
+
+/// An ARN or a generated id means one thing in every account and region. A plain name does not.
+fn is_unique_everywhere(name: &str) -> bool {
+    let generated = name
+        .split_once('-')
+        .is_some_and(|(_, id)| id.len() == 17 && id.bytes().all(|byte| byte.is_ascii_hexdigit()));
+    generated || name.starts_with("arn:")
 }

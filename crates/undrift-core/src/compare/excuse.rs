@@ -45,7 +45,9 @@ impl<'a> Comparer<'a> {
             .or_else(|| self.volatile(delta))
             .or_else(|| by(path, &facts.blind, |_| value::is_empty(&delta.actual)))
             .or_else(|| {
-                by(path, &facts.delegated, |entry| self.claims.delegates(entry, self.resource))
+                by(path, &facts.delegated, |entry| {
+                    self.claims.delegates(entry, self.resource, Some(delta))
+                })
             })
             .or_else(|| self.default(delta))
             .or_else(|| self.added_key(delta))
@@ -81,7 +83,9 @@ impl<'a> Comparer<'a> {
         // A rule for every type only knows a name, which a user's own key or setting may share.
         let users_own = *in_map || attribute.is_some_and(|attribute| !attribute.computed);
         by(path, &self.resource.facts.volatile, |entry| {
-            !(self.resource.code.sets(path)
+            let is_news = entry.except.iter().any(|value| value::resembles(&delta.actual, value));
+            !(is_news
+                || self.resource.code.sets(path)
                 || (users_own && entry.types.iter().any(|ty| ty == "*")))
         })
     }

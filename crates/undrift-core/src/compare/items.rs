@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use ipnet::IpNet;
 use serde_json::{Map, Value, json};
 
+use super::canonical;
 use crate::declared::Declared;
 use crate::knowledge::{Children, Dialect, Source};
 use crate::value;
@@ -77,12 +78,13 @@ fn key_part(part: &Value) -> Value {
             .map(|(name, field)| (name, key_part(field)))
             .filter(|(_, field)| !is_unset(field))
             .collect(),
-        scalar => match value::text(scalar) {
-            Some(text) => {
-                text.parse::<IpNet>().map_or(text, |net| net.trunc().to_string().into()).into()
-            }
-            None => Value::Null,
+        Value::Number(number) => number.as_f64().map(|number| number.to_string()).into(),
+        Value::String(text) => match text.parse::<IpNet>() {
+            Ok(range) => range.trunc().to_string().into(),
+            Err(_) => canonical::spelling_of(part),
         },
+        Value::Bool(flag) => flag.to_string().into(),
+        Value::Null => Value::Null,
     }
 }
 

@@ -87,6 +87,8 @@ impl<'a> Secrets<'a> {
             Value::Null => Value::Null,
             _ if self.is_marked(path) => MASK.into(),
             Value::String(text) if text.is_empty() => value.clone(),
+            // A remembered secret, of which only a hash is left.
+            Value::String(text) if text.starts_with(MASK) => MASK.into(),
             Value::String(text) if self.is_listed(path) || self.appear_in(text) => MASK.into(),
             Value::String(_) => match value::embedded_json(value) {
                 Some(json) if self.mask_value(path, &json) != json => self.mask_value(path, &json),

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::canonical::Place;
-use super::{Claims, Code, Resource, diff};
+use super::{Claims, Code, Memory, Resource};
 use crate::finding::Excuse;
 use crate::knowledge::{Absorbed, Delegated, Entry, Superseded};
 use crate::path::AttrPath;
@@ -12,19 +12,22 @@ use crate::{judge, value};
 pub(super) struct Prepared {
     pub expected: Value,
     pub live: Value,
-    /// Attributes whose live value is in state, although nothing declares it.
-    pub absorbed: Vec<&'static str>,
+    /// What state holds. `expected` differs where state has merely copied live.
+    pub state: Value,
+    /// Attributes whose expected value is the last run's baseline.
+    pub moved: Vec<String>,
     pub excuses: Vec<Excuse>,
 }
 
-pub(super) fn prepare(resource: Resource<'_>, claims: &Claims) -> Prepared {
+pub(super) fn prepare(resource: Resource<'_>, claims: &Claims, memory: Memory<'_>) -> Prepared {
     let (mut expected, mut live) = (resource.recorded.clone(), resource.live.clone());
-    let (mut absorbed, mut excuses) = (Vec::new(), Vec::new());
+    let mut excuses = Vec::new();
     for entry in &resource.facts.superseded {
         let mut supersede = Supersede { entry, excuses: &mut excuses };
         supersede.within(&AttrPath::default(), &mut expected, &mut live);
     }
 
+    let state = expected.clone();
     let root = Place::root(resource.facts, resource.schema.map(|schema| &schema.block));
     for entry in &resource.facts.delegated {
         for name in entry.paths.iter().map(|path| path.0.as_str()) {
@@ -35,14 +38,14 @@ pub(super) fn prepare(resource: Resource<'_>, claims: &Claims) -> Prepared {
                         "undeclared-value-gone",
                         "State held a value that nothing declares, and it is gone",
                     ));
-                } else if diff::same(&root.field(name), &expected[name], &live[name]) {
-                    absorbed.push(name);
                 }
                 expected[name] = Value::Null;
             }
         }
     }
-    Prepared { expected, live, absorbed, excuses }
+    memory.restore(resource, &root, &mut expected, &live);
+    let moved = memory.restore_baseline(resource, &mut expected, &live);
+    Prepared { expected, live, state, moved, excuses }
 }
 
 /// Whether state holds a value that some refresh copied there, and that is no sign of intent.
@@ -59,7 +62,7 @@ fn is_undeclared_copy(
         || code.arguments().is_none()
         || could_be_dynamic
         || code.sets(&AttrPath::attribute(name))
-        || claims.delegates(entry, resource)
+        || claims.delegates(entry, resource, None)
     {
         return false;
     }

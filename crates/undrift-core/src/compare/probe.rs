@@ -46,7 +46,17 @@ impl Lookup {
 
     /// The single items in the provider's answer.
     pub fn items(&self, answer: &Value) -> Vec<Value> {
-        items::split(self.family, &self.elements(answer), "").into_values().collect()
+        let mut items: Vec<Value> =
+            items::split(self.family, &self.elements(answer), "").into_values().collect();
+        // A list that was picked for a field is many items' values, and not one item's list.
+        for (item, name) in
+            items.iter_mut().flat_map(|item| Some(item).zip(self.family.split.first()))
+        {
+            if self.probe.fields.contains_key(name) && item[name].is_array() {
+                item[name] = item[name][0].take();
+            }
+        }
+        items
     }
 
     /// The read that says more about `item`, if there is one and nothing accounts for the item.

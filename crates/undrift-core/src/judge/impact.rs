@@ -48,6 +48,7 @@ fn holds(when: &When, before: &Value, after: &Value) -> bool {
         When::Changed => true,
         When::Set => is_off(before) && !is_off(after),
         When::Unset => !is_off(before) && is_off(after),
+        When::Replaced => !is_off(before) && !is_off(after),
         When::Increased => numbers.is_some_and(|(before, after)| after > before),
         When::Decreased => numbers.is_some_and(|(before, after)| after < before),
         When::To(choices) => among(after, choices) && (before.is_null() || !among(before, choices)),

@@ -12,6 +12,15 @@ entry! {
 }
 
 entry! {
+    /// Values that move by themselves.
+    Volatile {
+        /// Values that are news all the same, such as a status of `stopped`.
+        #[serde(default)]
+        except: Vec<Value>,
+    }
+}
+
+entry! {
     /// Values that move when another one does. Moving alone, they are evidence of a change.
     Derived {
         /// What they follow. Empty for anything else in the resource.
@@ -82,6 +91,8 @@ pub enum When {
     Set,
     /// The reverse.
     Unset,
+    /// It had a value, and has another.
+    Replaced,
     Increased,
     Decreased,
     /// It became one of these values. Strings match as wildcards, in either case.

@@ -92,7 +92,7 @@ macro_rules! knowledge {
         }
 
         /// The entries that apply to one resource type.
-        #[derive(Debug)]
+        #[derive(Debug, Default)]
         pub struct Facts {
             $(pub $kind: Vec<&'static $ty>,)+
         }
@@ -121,7 +121,7 @@ macro_rules! knowledge {
 }
 
 knowledge! {
-    volatile: Plain,
+    volatile: Volatile,
     derived: Derived,
     platform_keys: PlatformKeys,
     spelling: Spelling,

@@ -102,6 +102,8 @@ pub struct Delegate {
     pub type_name: String,
     pub parent: Template,
     pub when: Option<Value>,
+    /// It only manages the keys or items that hold this value, and not the whole attribute.
+    pub only: Option<Template>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]

@@ -1,77 +1,10 @@
 //! What the Google, Azure and Kubernetes knowledge files make of typical changes, with no schema and
 //! no code. Noise is paired with a near miss that must be reported.
 
-use serde_json::{Value, json};
-use undrift_core::compare::{Claimant, Claims, Code, Resource, compare};
-use undrift_core::declared::{Declared, IgnoreChanges};
-use undrift_core::finding::Severity::{self, Critical, High, Low, Medium};
-use undrift_core::knowledge::Facts;
-use undrift_core::scope::Scope;
+use serde_json::json;
+use undrift_core::finding::Severity::{Critical, High, Low, Medium};
 
-/// A recorded resource, and the rest of its estate.
-struct Recorded {
-    type_name: &'static str,
-    attributes: Value,
-    others: Vec<(&'static str, Value)>,
-    code: Option<Declared>,
-}
-
-fn recorded(type_name: &'static str, attributes: Value) -> Recorded {
-    Recorded { type_name, attributes, others: Vec::new(), code: None }
-}
-
-impl Recorded {
-    fn beside(mut self, type_name: &'static str, attributes: Value) -> Self {
-        self.others.push((type_name, attributes));
-        self
-    }
-
-    fn with_empty_code(self) -> Self {
-        Self { code: Some((&json!({})).into()), ..self }
-    }
-
-    /// Checks the worst severity once the value at a JSON pointer has become `value`.
-    #[track_caller]
-    fn check(&self, pointer: &str, value: Value, expected: Option<Severity>) -> &Self {
-        let mut live = self.attributes.clone();
-        *live.pointer_mut(pointer).expect("the pointer names a recorded value") = value;
-
-        let scope = Scope::of(self.type_name, &self.attributes);
-        let own = Claimant {
-            type_name: self.type_name,
-            attributes: &self.attributes,
-            scope: &scope,
-            code: None,
-            checked: true,
-        };
-        let mut claims = Claims::default();
-        claims.add(own);
-        claims.add_live(Claimant { attributes: &live, ..own });
-        for (type_name, attributes) in &self.others {
-            claims.add(Claimant {
-                type_name,
-                attributes,
-                scope: &Scope::of(type_name, attributes),
-                ..own
-            });
-        }
-        let resource = Resource {
-            facts: &Facts::of(self.type_name),
-            schema: None,
-            scope: &scope,
-            code: self.code.as_ref().map_or(Code::Unknown, Code::Full),
-            ignore_changes: &IgnoreChanges::default(),
-            stored: &self.attributes,
-            recorded: &self.attributes,
-            live: &live,
-            marks: &[],
-        };
-        let found = compare(resource, &claims).differences;
-        assert_eq!(found.iter().map(|it| it.severity).max(), expected, "{found:#?}");
-        assert!(!format!("{found:?}").contains("fake-secret"), "{found:#?}");
-        self
-    }
-}
+use crate::case::recorded;
 
 #[test]
 fn a_project_has_googles_own_bindings() {
@@ -213,7 +146,7 @@ fn a_storage_account_read_by_a_reader() {
 fn a_vaults_access_policies() {
     let policy = |object, permissions| json!({ "key_vault_id": "/v", "object_id": object, "application_id": "", "secret_permissions": permissions });
     recorded("azurerm_key_vault", json!({ "id": "/v", "access_policy": [] }))
-        .with_empty_code()
+        .code(json!({}))
         .beside("azurerm_key_vault_access_policy", policy("AA", json!(["Get"])))
         .check("/access_policy", json!([policy("aa", json!(["Get"]))]), None)
         .check("/access_policy", json!([policy("bb", json!(["Get"]))]), Some(High));

@@ -1,3 +1,11 @@
 //! The comparison and the knowledge files together, through the crate's public interface.
 
+mod case;
+mod children;
 mod clouds;
+mod memory;
+mod noise;
+mod properties;
+mod secrets;
+mod severity;
+mod spelling;

@@ -1,0 +1,86 @@
+//! Drift that an apply has copied into state stays, until live goes back or code declares it.
+
+use serde_json::{Value, json};
+use undrift_core::compare::{self, Settlement};
+use undrift_core::finding::Origin;
+
+use crate::case::{Case, KEY, recorded};
+use crate::children::{group, rule};
+
+/// The case after a scan has seen `changed`, and a refresh has then copied it into state.
+fn absorbed(case: &Case, changed: Value) -> Case {
+    let live = case.with(changed);
+    let stored = serde_json::to_string(
+        &case.compare(&live).differences.into_iter().map(|it| it.expectation).collect::<Vec<_>>(),
+    )
+    .unwrap();
+    assert!(!stored.contains("-secret"), "{stored}");
+    Case { recorded: live, open: serde_json::from_str(&stored).unwrap(), ..case.clone() }
+}
+
+#[track_caller]
+fn settles(case: &Case, changed: Value, settlement: Settlement) {
+    let found = case.compare(&case.with(changed));
+    assert!(found.differences.is_empty(), "{found:#?}");
+    assert_eq!(found.settled.iter().map(|(_, how)| *how).collect::<Vec<_>>(), [settlement]);
+}
+
+#[test]
+fn an_attribute_stays_until_it_is_reverted_codified_or_ignored() {
+    let days = |days: u8| json!({"retention_in_days": days});
+    let case = absorbed(&recorded("aws_cloudwatch_log_group", days(30)).code(days(30)), days(1));
+    case.drifts(json!({}), "absorbed retention_in_days: 30 -> 1")
+        .drifts(days(3), "retention_in_days: 30 -> 3");
+    settles(&case, days(30), Settlement::Reverted);
+    settles(&case.clone().code(days(1)), json!({}), Settlement::Codified);
+    settles(&case.clone().code(json!({})), json!({}), Settlement::Codified);
+    settles(&case.clone().ignoring("retention_in_days"), json!({}), Settlement::Ignored);
+    // A deploy has set a third value.
+    settles(&Case { recorded: days(90), code: None, ..case }, json!({}), Settlement::Codified);
+}
+
+#[test]
+fn a_deploy_of_one_tag_leaves_another_absorbed() {
+    let tags = |tags: Value| json!({"tags": tags, "tags_all": tags});
+    let case = recorded("aws_vpc", tags(json!({"a": "1"}))).code(json!({"tags": {"a": "1"}}));
+    let case = absorbed(&case, tags(json!({"a": "1", "x": "hand"})));
+    let deployed = Case { recorded: tags(json!({"a": "2", "x": "hand"})), ..case }
+        .code(json!({"tags": {"a": "2"}}));
+    deployed.drifts(json!({}), "absorbed tags.x: null -> 'hand'");
+    settles(&deployed, tags(json!({"a": "2"})), Settlement::Reverted);
+}
+
+#[test]
+fn a_secret_is_remembered_by_its_hash() {
+    let value = |text: &str| json!({"value": text});
+    let case = absorbed(&recorded("aws_ssm_parameter", value("old-secret")), value("new-secret"));
+    case.drifts(json!({}), "absorbed value: '(sensitive)' -> '(sensitive)'");
+    settles(&case, value("old-secret"), Settlement::Reverted);
+}
+
+#[test]
+fn extra_and_missing_rules_are_remembered_without_code() {
+    let (web, ssh) = (rule(443, &["0.0.0.0/0"]), rule(22, &["0.0.0.0/0"]));
+    for live in [json!([web, ssh]), json!([])] {
+        let case = absorbed(&group(json!([web])), json!({"ingress": live}));
+        let found = case.compare(&case.recorded).differences;
+        assert_eq!(found.iter().map(|it| it.absorbed).collect::<Vec<_>>(), [true]);
+        settles(&case, json!({"ingress": [web]}), Settlement::Reverted);
+        settles(&case.code(json!({"ingress": live})), json!({}), Settlement::Codified);
+    }
+}
+
+#[test]
+fn a_version_that_moved_between_runs_is_reported_unless_the_code_moved_too() {
+    let database = |version: &str| {
+        recorded("aws_db_instance", json!({"engine_version_actual": version}))
+            .code(json!({"engine_version": "15"}))
+    };
+    let before = database("15.4");
+    let baseline =
+        Some(before.view(&before.recorded, |resource, _| compare::baseline(resource, KEY)));
+    let after = Case { baseline, ..database("15.7") };
+    after.drifts(json!({}), "absorbed engine_version_actual: '15.4' -> '15.7'");
+    assert_eq!(after.compare(&after.recorded).differences[0].origin, Origin::Provider);
+    after.code(json!({"engine_version": "15.7"})).drifts(json!({}), "");
+}
