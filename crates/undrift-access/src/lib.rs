@@ -5,11 +5,20 @@
 //! process's, which is why they are not used.
 
 pub mod aws;
+pub mod azure;
 mod cache;
+pub mod google;
 pub mod http;
+pub mod kube;
+mod oauth;
 pub mod process;
 mod secret;
 pub mod settings;
 pub mod xml;
 
 pub use secret::Secret;
+use undrift_core::gap::{GapCode, Problem};
+
+fn refused(cause: impl Into<String>, hint: impl Into<String>) -> Problem {
+    Problem::new(GapCode::CredentialsRefused, cause, hint)
+}

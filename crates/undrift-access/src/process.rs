@@ -12,11 +12,21 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::Command;
 use undrift_core::Environment;
-use undrift_core::gap::{GapCode, Problem};
+use undrift_core::gap::Problem;
 
 /// The most that is kept of each output stream. A program that prints more is stopped.
 const MAX_OUTPUT_BYTES: u64 = 1 << 30;
 const HELPER_DEADLINE: Duration = Duration::from_secs(60);
+
+/// The environment for a credential helper, as part of a cache's key. It prints masked.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) struct HelperEnv(pub(crate) Environment);
+
+impl std::fmt::Debug for HelperEnv {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("(environment)")
+    }
+}
 
 /// A command that sees this environment and no other.
 pub fn command(program: impl AsRef<OsStr>, env: &Environment) -> Command {
@@ -53,7 +63,7 @@ pub async fn run(command: &mut Command) -> io::Result<Output> {
 }
 
 /// Runs a program that prints credentials as JSON. Nothing that it prints is ever shown.
-pub async fn credential_helper(
+pub(crate) async fn credential_helper(
     command: &mut Command,
     name: &str,
     hint: &str,
@@ -67,7 +77,7 @@ pub async fn credential_helper(
         Ok(Err(error)) => format!("cannot be run: {error}"),
         Err(_) => format!("did not finish within {} s", HELPER_DEADLINE.as_secs()),
     };
-    Err(Problem::new(GapCode::CredentialsRefused, format!("{name} {why}"), hint))
+    Err(crate::refused(format!("{name} {why}"), hint))
 }
 
 struct Group(Option<Pid>);

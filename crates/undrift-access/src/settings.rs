@@ -40,8 +40,11 @@ impl<'a> Settings<'a> {
     }
 
     pub fn flag(&self, name: &str, variables: &[&str]) -> Option<bool> {
-        let text = self.text_or(name, variables)?.to_ascii_lowercase();
-        Some(matches!(text.as_str(), "true" | "t" | "1"))
+        self.text_or(name, variables).as_deref().map(is_true)
+    }
+
+    pub fn var_flag(&self, variable: &str) -> Option<bool> {
+        self.var(&[variable]).as_deref().map(is_true)
     }
 
     /// A list's items, or a lone value as a list of one.
@@ -72,6 +75,10 @@ impl<'a> Settings<'a> {
             _ => self.dir.join(path),
         }
     }
+}
+
+fn is_true(text: &str) -> bool {
+    matches!(text.to_ascii_lowercase().as_str(), "true" | "t" | "1")
 }
 
 fn items(value: &Value) -> &[Value] {

@@ -34,13 +34,16 @@ pub mod registry;
 mod sandbox;
 mod scan;
 pub mod shop;
+pub mod stores;
 pub mod tools;
+mod tunnel;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use kube::Kube;
 pub use sandbox::Sandbox;
 pub use scan::Scan;
+pub use tunnel::Tunnel;
 
 /// The example estate: one stack of 20 AWS resources, named after its variable `name`.
 pub const SHOP: &str = include_str!("../../../examples/shop/shop.tf");

@@ -21,6 +21,9 @@ pub const RANDOM: Group = Group::conda("random", &["terraform-provider-random=3.
 pub const KUBE_APISERVER: Group =
     Group::conda("kube-apiserver", &["kubernetes-server=1.34.3", "etcd=3.4.16"]);
 pub const POSTGRESQL: Group = Group::conda("postgresql", &["postgresql=18.6"]);
+pub const CONSUL: Group = Group::conda("consul", &["consul=1.7.3"]);
+pub const AZURITE: Group = Group::npm("azurite", &["azurite@3.37.0", "nodejs=22.22.3"]);
+pub const GCS_EMULATOR: Group = Group::pypi("gcs-emulator", &["gcp-storage-emulator==2026.7.19"]);
 pub const TERRAGRUNT: Group = Group::conda("terragrunt", &["terragrunt=1.0.6"]);
 pub const SHELLCHECK: Group = Group::conda("shellcheck", &["shellcheck=0.11.0"]);
 pub const MOTO: Group = Group::pypi("moto", &["moto[server]==5.2.7", "boto3==1.45.8"]);
@@ -36,6 +39,9 @@ pub const ALL: &[Group] = &[
     RANDOM,
     KUBE_APISERVER,
     POSTGRESQL,
+    CONSUL,
+    AZURITE,
+    GCS_EMULATOR,
     TERRAGRUNT,
     SHELLCHECK,
     MOTO,
@@ -57,6 +63,8 @@ pub struct Group {
 enum Source {
     CondaForge,
     PyPi,
+    /// The first pin is an npm package; the rest, Node.js among them, come from conda-forge.
+    Npm,
 }
 
 impl Group {
@@ -68,14 +76,23 @@ impl Group {
         Self { name, source: Source::PyPi, pins }
     }
 
+    const fn npm(name: &'static str, pins: &'static [&'static str]) -> Self {
+        Self { name, source: Source::Npm, pins }
+    }
+
     /// Installs the group unless it is there already, adds its providers to the [`mirror`], and
     /// returns its directory.
     pub fn install(&self) -> Result<PathBuf> {
-        self.install_in(&cache()?, |prefix| {
+        self.install_under(&cache()?)
+    }
+
+    pub(crate) fn install_under(&self, cache: &Path) -> Result<PathBuf> {
+        self.install_in(cache, |prefix| {
             announce(&format!("installing {} into {}", self.pins.join(", "), prefix.display()));
             match self.source {
                 Source::CondaForge => self.install_from_conda_forge(prefix),
                 Source::PyPi => self.install_from_pypi(prefix),
+                Source::Npm => self.install_from_npm(prefix),
             }
         })
     }
@@ -87,7 +104,7 @@ impl Group {
 
     /// The version of the group's first package.
     pub fn version(&self) -> &'static str {
-        self.pins.first().and_then(|pin| pin.rsplit('=').next()).unwrap_or_default()
+        self.pins.first().and_then(|pin| pin.rsplit(['=', '@']).next()).unwrap_or_default()
     }
 
     /// The binary of a provider's group, installed if need be. It lies in the mirror, in a
@@ -142,6 +159,25 @@ impl Group {
             "--prefix",
         ];
         run(Command::new(conda).args(options).arg(prefix).args(self.pins))?;
+        Ok(())
+    }
+
+    fn install_from_npm(&self, prefix: &Path) -> Result<()> {
+        let (package, runtime) = self.pins.split_at(1);
+        Self::conda(self.name, runtime).install_from_conda_forge(prefix)?;
+        let options = [
+            "install",
+            "--global",
+            "--ignore-scripts",
+            "--no-audit",
+            "--no-update-notifier",
+            "--prefix",
+        ];
+        run(Command::new(prefix.join("bin/node"))
+            .arg(prefix.join("bin/npm"))
+            .args(options)
+            .arg(prefix)
+            .args(package))?;
         Ok(())
     }
 

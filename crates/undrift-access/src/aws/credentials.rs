@@ -5,12 +5,12 @@ use std::time::{Duration, SystemTime};
 use serde_json::Value;
 use undrift_core::gap::Problem;
 
-use super::identity::{Cli, Identity, Source, no_credentials, refused};
+use super::identity::{Cli, Identity, Source, no_credentials};
 use super::sts::Purpose;
 use crate::cache::{Expiring, parse_time};
-use crate::http::{Http, Request, Transport, Url};
+use crate::http::{Http, Request, Transport, Url, join};
 use crate::settings::read_file;
-use crate::{Secret, process};
+use crate::{Secret, process, refused};
 
 /// Off EC2 nothing answers at the metadata address, and that must not hold up the error.
 const METADATA_DEADLINE: Duration = Duration::from_secs(2);
@@ -43,7 +43,7 @@ pub(super) async fn fetch(http: &Http, identity: &Identity) -> Fetched {
         Source::Sso { portal, account, role, token_file, renewal } => {
             match read_file(token_file, "the SSO token").ok().and_then(|text| sso_token(&text)) {
                 Some(token) => {
-                    let request = Request::get(at(portal, "/federation/credentials"))
+                    let request = Request::get(join(portal, "federation/credentials"))
                         .query("account_id", account)
                         .query("role_name", role)
                         .header("x-amz-sso_bearer_token", token);
@@ -130,27 +130,21 @@ async fn container(http: &Http, url: &Url, token: Option<&Secret>) -> Fetched {
 }
 
 async fn instance(http: &Http, base: &Url) -> Option<Expiring<Credentials>> {
-    const ROLES: &str = "/latest/meta-data/iam/security-credentials/";
+    const ROLES: &str = "latest/meta-data/iam/security-credentials/";
     let ask = |request: Request| async move {
         let reply =
             http.send(&Transport::default(), &request.within(METADATA_DEADLINE)).await.ok()?;
         String::from_utf8(reply.body).ok().filter(|_| reply.status == 200)
     };
     let session =
-        Request { method: reqwest::Method::PUT, ..Request::get(at(base, "/latest/api/token")) };
+        Request { method: reqwest::Method::PUT, ..Request::get(join(base, "latest/api/token")) };
     // In a container one hop too far the token never arrives, but version 1 may still be on.
     let token = ask(session.header("x-aws-ec2-metadata-token-ttl-seconds", "300")).await;
-    let get = |path: &str| match (Request::get(at(base, path)), &token) {
+    let get = |path: &str| match (Request::get(join(base, path)), &token) {
         (request, Some(token)) => request.header("x-aws-ec2-metadata-token", token),
         (request, None) => request,
     };
     let role = ask(get(ROLES)).await?;
     let text = ask(get(&format!("{ROLES}{}", role.lines().next()?))).await?;
     from_json(&serde_json::from_str(&text).ok()?)
-}
-
-fn at(base: &Url, path: &str) -> Url {
-    let mut url = base.clone();
-    url.set_path(path);
-    url
 }

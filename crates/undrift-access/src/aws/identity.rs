@@ -4,16 +4,16 @@ use std::net::IpAddr;
 use std::path::PathBuf;
 
 use sha1::{Digest, Sha1};
-use undrift_core::Environment;
 use undrift_core::gap::{GapCode, Problem};
 
 use super::credentials::Credentials;
 use super::profile::{Profile, Profiles};
 use super::settings::Endpoints;
 use super::sts::{Role, Sts};
-use crate::Secret;
 use crate::http::{Url, parse_url};
+use crate::process::HelperEnv;
 use crate::settings::{Settings, read_file};
+use crate::{Secret, refused};
 
 /// The longest chain of `source_profile`, which also ends a cycle.
 const MAX_PROFILE_CHAIN: usize = 16;
@@ -43,15 +43,6 @@ pub(super) enum Source {
 pub(super) struct Cli {
     pub(super) profile: String,
     pub(super) env: HelperEnv,
-}
-
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct HelperEnv(pub(super) Environment);
-
-impl std::fmt::Debug for HelperEnv {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("(environment)")
-    }
 }
 
 impl Identity {
@@ -283,8 +274,4 @@ pub(super) fn no_credentials() -> Problem {
         "no AWS credentials were found",
         "set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, as you do for `tofu`",
     )
-}
-
-pub(super) fn refused(cause: impl Into<String>, hint: impl Into<String>) -> Problem {
-    Problem::new(GapCode::CredentialsRefused, cause, hint)
 }

@@ -11,8 +11,8 @@ use undrift_core::gap::Problem;
 
 use super::Scope;
 use super::credentials::Credentials;
-use super::identity::refused;
 use crate::http::Request;
+use crate::refused;
 
 pub(super) fn sign(
     mut request: Request,

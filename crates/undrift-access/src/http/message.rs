@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::header::HeaderMap;
 use reqwest::{Method, Url};
@@ -48,12 +49,23 @@ impl Request {
         self.header("authorization", format!("Bearer {}", token.expose()))
     }
 
+    #[must_use]
+    pub fn basic(self, user: &str, password: &str) -> Self {
+        let encoded = BASE64_STANDARD.encode(format!("{user}:{password}"));
+        self.header("authorization", format!("Basic {encoded}"))
+    }
+
     /// Adds to the query, with a space as `%20`, which is the only form that signatures agree on.
     #[must_use]
     pub fn query(mut self, name: &str, value: &str) -> Self {
         let before = self.url.query().map(|query| format!("{query}&")).unwrap_or_default();
         self.url.set_query(Some(&format!("{before}{}={}", encode(name), encode(value))));
         self
+    }
+
+    #[must_use]
+    pub fn query_if(self, name: &str, value: Option<&str>) -> Self {
+        value.into_iter().fold(self, |request, value| request.query(name, value))
     }
 
     /// Limits the time for the request and all its retries.
@@ -175,6 +187,13 @@ pub fn encode(text: &str) -> String {
 /// Like [`encode`], but keeps slashes.
 pub fn encode_path(path: &str) -> String {
     path.split('/').map(encode).collect::<Vec<_>>().join("/")
+}
+
+/// Appends a path that is encoded already to a base address, whether or not that ends in a slash.
+pub fn join(base: &Url, path: &str) -> Url {
+    let mut url = base.clone();
+    url.set_path(&format!("{}/{path}", base.path().trim_end_matches('/')));
+    url
 }
 
 /// Parses an HTTP address, taking HTTPS where no scheme is given. `what` names the setting.

@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
-pub use message::{Reply, Request, encode, encode_path, parse_url};
+pub use message::{Reply, Request, encode, encode_path, join, parse_url};
 pub use reqwest::Url;
 use tokio::time::{Instant, sleep, timeout_at};
 pub use transport::Transport;

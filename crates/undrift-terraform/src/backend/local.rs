@@ -27,6 +27,11 @@ impl Local {
         }
     }
 
+    /// One state file, with no workspaces beside it.
+    pub(super) fn file(path: &Path) -> Self {
+        Self { default: path.to_owned(), workspaces: PathBuf::new() }
+    }
+
     fn path(&self, workspace: &str) -> PathBuf {
         match workspace {
             DEFAULT_WORKSPACE => self.default.clone(),

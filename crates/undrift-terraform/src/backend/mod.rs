@@ -2,9 +2,18 @@
 //!
 //! Start at [`Backends::open`]. Each kind of backend is a [`Store`] in a file of its own.
 
+mod azurerm;
+mod consul;
+mod encryption;
+mod gcs;
+mod hcp;
+mod http;
+mod kubernetes;
 mod local;
 mod objects;
+mod pg;
 mod s3;
+mod uri;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -12,11 +21,16 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde_json::Value;
 use undrift_access::aws::Aws;
+use undrift_access::azure::Azure;
+use undrift_access::google::Google;
+use undrift_access::http::{Http, Url};
+use undrift_access::kube::Kube;
 use undrift_access::settings::Settings;
 use undrift_core::Environment;
 use undrift_core::declared::Declared;
 use undrift_core::gap::{GapCode, Problem};
 
+use crate::plan::{self, Plan};
 use crate::state::{self, State};
 
 pub const DEFAULT_WORKSPACE: &str = "default";
@@ -53,13 +67,18 @@ pub struct BackendSpec {
 /// The connections and credentials of one run. Clones share them.
 #[derive(Clone, Default)]
 pub struct Backends {
+    http: Http,
     aws: Aws,
+    azure: Azure,
+    google: Google,
+    kube: Kube,
 }
 
 /// One root module's states.
 #[derive(Clone)]
 pub struct Backend {
     store: Arc<dyn Store>,
+    encryption: Option<Declared>,
 }
 
 /// Where one kind of backend keeps each workspace's state. Making one touches no network.
@@ -67,10 +86,25 @@ pub struct Backend {
 trait Store: Send + Sync {
     fn location(&self, workspace: &str) -> String;
 
-    async fn workspaces(&self) -> Result<Vec<String>, Problem>;
+    /// Unless overridden, the store holds one state at most.
+    async fn workspaces(&self) -> Result<Vec<String>, Problem> {
+        let state = self.fetch(DEFAULT_WORKSPACE).await?;
+        Ok(Vec::from_iter(state.map(|_| DEFAULT_WORKSPACE.to_owned())))
+    }
 
     /// `None` only if the service says for certain that there is no such state.
     async fn fetch(&self, workspace: &str) -> Result<Option<Vec<u8>>, Problem>;
+
+    /// The plan JSON of the latest health assessment.
+    async fn assessment(&self, workspace: &str) -> Result<Vec<u8>, Problem> {
+        Err(misconfigured(
+            format!(
+                "{} is not in HCP Terraform, so it has no health assessment",
+                self.location(workspace)
+            ),
+            "scan this stack directly",
+        ))
+    }
 }
 
 /// What is missing from a backend's settings, or wrong with them. Needs no credentials or network.
@@ -89,7 +123,7 @@ impl Backends {
     }
 
     pub async fn open(&self, spec: &BackendSpec) -> Result<Backend, Problem> {
-        Ok(Backend { store: self.store(spec)? })
+        Ok(Backend { store: self.store(spec)?, encryption: spec.encryption.clone() })
     }
 
     fn store(&self, spec: &BackendSpec) -> Result<Arc<dyn Store>, Problem> {
@@ -99,6 +133,13 @@ impl Backends {
         Ok(match spec.kind.as_str() {
             "local" => Arc::new(local::Local::new(&settings)),
             "s3" => Arc::new(s3::store(self, &settings)?),
+            "gcs" => Arc::new(gcs::store(self, &settings)?),
+            "azurerm" => Arc::new(azurerm::store(self, &settings)?),
+            "http" => Arc::new(http::Address::new(self, &settings)?),
+            "pg" => Arc::new(pg::Table::new(&settings)?),
+            "consul" => Arc::new(consul::store(self, &settings)?),
+            "kubernetes" => Arc::new(kubernetes::store(self, &settings)?),
+            kind @ ("cloud" | "remote") => Arc::new(hcp::Organization::new(self, kind, &settings)?),
             other => {
                 return Err(Problem::new(
                     GapCode::BackendConfig,
@@ -119,7 +160,8 @@ impl Backend {
         Ok(names)
     }
 
-    /// Fails with [`GapCode::StateMissing`] only if the state is certainly not there.
+    /// Fails with [`GapCode::StateMissing`] only if the state is certainly not there. After
+    /// [`GapCode::StateEncrypted`], [`pull_state`](crate::tool::pull_state) may still read it.
     pub async fn read(&self, workspace: &str) -> Result<State, Problem> {
         let location = self.location(workspace);
         let Some(bytes) = self.store.fetch(workspace).await? else {
@@ -129,7 +171,23 @@ impl Backend {
                 "if the stack has been applied, check its workspace and backend settings",
             ));
         };
-        blocking(move || state::parse(&bytes, &location)).await
+        let encryption = self.encryption.clone();
+        blocking(move || match (state::parse(&bytes, &location), encryption) {
+            (Err(problem), Some(keys))
+                if problem.code == GapCode::StateEncrypted && encryption::applies_to(&bytes) =>
+            {
+                state::parse(&encryption::decrypt(&bytes, &keys, &location)?, &location)
+            }
+            (parsed, _) => parsed,
+        })
+        .await
+    }
+
+    /// HCP Terraform's latest health assessment of a workspace, which is a refresh-only plan.
+    pub async fn assessment(&self, workspace: &str) -> Result<Plan, Problem> {
+        let bytes = self.store.assessment(workspace).await?;
+        let name = format!("the health assessment of {}", self.location(workspace));
+        blocking(move || plan::parse(&bytes, &name)).await
     }
 
     /// A URI with no secret in it, which is the same for two root modules that share a state.
@@ -171,6 +229,12 @@ fn required<const N: usize>(
              with `backend_config` in undrift.toml"
         ),
     ))
+}
+
+/// `HOST`, or `HOST:PORT` where the port is not the usual one.
+fn host(url: &Url) -> String {
+    let port = url.port().map(|port| format!(":{port}"));
+    format!("{}{}", url.host_str().unwrap_or_default(), port.unwrap_or_default())
 }
 
 fn misconfigured(cause: impl Into<String>, hint: impl Into<String>) -> Problem {

@@ -1,12 +1,16 @@
 //! Backends that keep each state under a key, and differ only in how keys are named and fetched.
 
 use async_trait::async_trait;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::Value;
+use sha2::Digest;
+use undrift_access::http::Request;
 use undrift_core::gap::{GapCode, Problem};
 
-use super::{DEFAULT_WORKSPACE, Store};
+use super::{DEFAULT_WORKSPACE, Store, misconfigured};
 
 /// Ends a listing whose server never stops offering another page.
-const MAX_PAGES: usize = 10_000;
+pub(super) const MAX_PAGES: usize = 10_000;
 
 /// A bucket, container or key space.
 #[async_trait]
@@ -40,6 +44,37 @@ pub(super) trait Objects: Send + Sync {
 pub(super) struct Page {
     pub(super) keys: Vec<String>,
     pub(super) next: Option<String>,
+}
+
+impl Page {
+    /// `name` is a JSON pointer into each item.
+    pub(super) fn from_json(items: &Value, name: &str, next: &Value) -> Self {
+        let names =
+            items.as_array().into_iter().flatten().filter_map(|item| item.pointer(name)?.as_str());
+        let next = next.as_str().filter(|token| !token.is_empty());
+        Self { keys: names.map(str::to_owned).collect(), next: next.map(str::to_owned) }
+    }
+}
+
+/// An AES key that the user keeps, and sends with each read for the service to decrypt with.
+pub(super) struct CustomerKey {
+    key: String,
+    digest: String,
+}
+
+impl CustomerKey {
+    pub(super) fn new<D: Digest>(key: String, setting: &str) -> Result<Self, Problem> {
+        let bytes = BASE64_STANDARD.decode(&key).ok().filter(|bytes| bytes.len() == 32);
+        let bytes = bytes.ok_or_else(|| {
+            misconfigured(format!("`{setting}` is malformed"), "give 32 bytes in base64")
+        })?;
+        Ok(Self { key, digest: BASE64_STANDARD.encode(D::digest(bytes)) })
+    }
+
+    /// Takes the names of the service's three headers.
+    pub(super) fn add_to(&self, request: Request, [algorithm, key, digest]: [&str; 3]) -> Request {
+        request.header(algorithm, "AES256").header(key, &self.key).header(digest, &self.digest)
+    }
 }
 
 /// A named workspace's key is its name between `prefix` and `suffix`.

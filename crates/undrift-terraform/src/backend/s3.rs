@@ -3,15 +3,13 @@
 use std::sync::OnceLock;
 
 use async_trait::async_trait;
-use base64::prelude::{BASE64_STANDARD, Engine};
-use md5::{Digest, Md5};
 use undrift_access::aws::{Aws, AwsSettings, Scope};
 use undrift_access::http::{Reply, Request, Url, encode, encode_path};
 use undrift_access::settings::Settings;
 use undrift_access::xml::Xml;
 use undrift_core::gap::Problem;
 
-use super::objects::{Keyed, Objects, Page};
+use super::objects::{CustomerKey, Keyed, Objects, Page};
 use super::{Backends, misconfigured, required};
 
 pub(super) struct Bucket {
@@ -19,8 +17,7 @@ pub(super) struct Bucket {
     settings: AwsSettings,
     name: String,
     path_style: bool,
-    /// The key of SSE-C, and its MD5, both in base64.
-    customer_key: Option<(String, String)>,
+    customer_key: Option<CustomerKey>,
     /// Set once S3 has said that the bucket is in another region than the configured one.
     actual_region: OnceLock<String>,
 }
@@ -50,18 +47,8 @@ impl Bucket {
         settings: &Settings<'_>,
         name: String,
     ) -> Result<Self, Problem> {
-        let customer_key =
-            settings.text_or("sse_customer_key", &["AWS_SSE_CUSTOMER_KEY"]).map(|key| {
-                let bytes = BASE64_STANDARD.decode(&key).ok().filter(|bytes| bytes.len() == 32);
-                bytes.map(|bytes| (key, BASE64_STANDARD.encode(Md5::digest(bytes)))).ok_or_else(
-                    || {
-                        misconfigured(
-                            "the s3 backend's `sse_customer_key` is malformed",
-                            "give 32 bytes in base64",
-                        )
-                    },
-                )
-            });
+        let customer_key = (settings.text_or("sse_customer_key", &["AWS_SSE_CUSTOMER_KEY"]))
+            .map(|key| CustomerKey::new::<md5::Md5>(key, "sse_customer_key"));
         let path_style =
             ["use_path_style", "force_path_style"].iter().find_map(|it| settings.flag(it, &[]));
         Ok(Self {
@@ -137,8 +124,10 @@ impl Objects for Bucket {
 
     async fn page(&self, prefix: &str, token: Option<&str>) -> Result<Page, Problem> {
         let query = |request: Request| {
-            let request = request.query("list-type", "2").query("prefix", prefix);
-            token.iter().fold(request, |request, token| request.query("continuation-token", token))
+            request
+                .query("list-type", "2")
+                .query("prefix", prefix)
+                .query_if("continuation-token", token)
         };
         let reply = self.send("", query).await?;
         let page = Xml::parse(&reply.body).filter(|xml| xml.root() == "ListBucketResult").and_then(
@@ -157,12 +146,13 @@ impl Objects for Bucket {
     }
 
     async fn get(&self, key: &str) -> Result<Option<Vec<u8>>, Problem> {
-        let decrypt = |request: Request| match &self.customer_key {
-            Some((key, digest)) => request
-                .header("x-amz-server-side-encryption-customer-algorithm", "AES256")
-                .header("x-amz-server-side-encryption-customer-key", key)
-                .header("x-amz-server-side-encryption-customer-key-md5", digest),
-            None => request,
+        let names = [
+            "x-amz-server-side-encryption-customer-algorithm",
+            "x-amz-server-side-encryption-customer-key",
+            "x-amz-server-side-encryption-customer-key-md5",
+        ];
+        let decrypt = |request| {
+            self.customer_key.iter().fold(request, |request, key| key.add_to(request, names))
         };
         let reply = self.send(key, decrypt).await?;
         match (reply.status, reply.error_code().as_deref()) {

@@ -43,9 +43,13 @@ fn blank_arguments(root: &Path) -> io::Result<()> {
         let is_code = entry.path().extension().is_some_and(|it| it == "tf" || it == "tofu");
         if is_code
             && entry.file_type()?.is_file()
-            && let Some(blanked) = text::decode(&fs::read(entry.path())?).ok().and_then(blanked)
+            && let Ok(code) = text::decode(&fs::read(entry.path())?)
+            && ARGUMENTS.iter().any(|name| code.contains(name))
         {
-            fs::write(entry.path(), blanked)?;
+            let name = entry.file_name();
+            let failed =
+                || io::Error::other(format!("cannot turn registration off in {}", name.display()));
+            fs::write(entry.path(), blanked(code).ok_or_else(failed)?)?;
         }
     }
     Ok(())
@@ -53,7 +57,6 @@ fn blank_arguments(root: &Path) -> io::Result<()> {
 
 /// Keeps the line breaks, so that the tool's errors still point at the right lines.
 fn blanked(code: String) -> Option<Vec<u8>> {
-    ARGUMENTS.iter().find(|name| code.contains(*name))?;
     let body = hcl_edit::parser::parse_body(&code).ok()?;
     let mut bytes = code.into_bytes();
     for block in body.get_blocks("provider") {

@@ -16,6 +16,7 @@ use undrift_core::gap::{GapCode, Problem};
 use self::session::Session;
 use crate::backend::blocking;
 use crate::plan::Plan;
+use crate::state::{self, State};
 
 /// One stack, as it would be given to the tool. Relative paths start in `dir`.
 #[derive(Clone)]
@@ -59,7 +60,7 @@ pub struct Warning {
 pub async fn plan(request: &PlanRequest) -> Result<PlanRun, Problem> {
     within(request.deadline, async {
         let mut session = Session::init(request).await?;
-        let schemas_from = session.provider_versions();
+        let schemas_from = session.provider_versions()?;
         azurerm::forbid_registration(&mut session, &schemas_from)?;
 
         let file = session.private_file("plan");
@@ -82,6 +83,22 @@ pub async fn plan(request: &PlanRequest) -> Result<PlanRun, Problem> {
         let mut plan = blocking(move || crate::plan::parse(&shown.stdout, "the plan")).await?;
         plan.refresh_only = request.kind == PlanKind::RefreshOnly;
         Ok(PlanRun { plan, warnings, schemas_from })
+    })
+    .await
+}
+
+/// Reads a state through `state pull`, for a backend or a key provider that only the tool knows.
+/// An `external` key provider runs its command. `kind` is ignored.
+pub async fn pull_state(request: &PlanRequest) -> Result<State, Problem> {
+    within(request.deadline, async {
+        let session = Session::init(request).await?;
+        let pulled = session.run(&["state", "pull"], session.is_opentofu()).await?;
+        if !pulled.status.success() {
+            let problem = session.failure("state pull", &pulled, Vec::new());
+            return Err(Problem { code: GapCode::StateUnreadable, ..problem });
+        }
+        let name = format!("the state of {}", request.dir.display());
+        blocking(move || state::parse(&pulled.stdout, &name)).await
     })
     .await
 }

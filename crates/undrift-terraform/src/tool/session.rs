@@ -10,9 +10,10 @@ use undrift_core::Environment;
 use undrift_core::address::ProviderSource;
 use undrift_core::gap::{GapCode, Problem};
 
-use super::shadow::{LOCK_FILE, Shadow};
+use super::shadow::Shadow;
 use super::{PlanRequest, diagnostics};
 use crate::backend::{DEFAULT_WORKSPACE, blocking};
+use crate::lockfile;
 
 /// How many of the tool's errors a problem names.
 const ERRORS_SHOWN: usize = 3;
@@ -20,6 +21,7 @@ const ERRORS_SHOWN: usize = 3;
 pub(super) struct Session<'a> {
     request: &'a PlanRequest,
     program: PathBuf,
+
     pub(super) env: Environment,
     pub(super) shadow: Shadow,
 }
@@ -83,19 +85,18 @@ impl<'a> Session<'a> {
         })
     }
 
+    pub(super) fn is_opentofu(&self) -> bool {
+        self.program.file_name().is_some_and(|name| name.to_string_lossy().contains("tofu"))
+    }
+
     pub(super) fn private_file(&self, name: &str) -> PathBuf {
         self.shadow.private().join(name)
     }
 
     /// What `init` selected, from the lock file that it left in the stand-in.
-    pub(super) fn provider_versions(&self) -> BTreeMap<ProviderSource, String> {
-        let text = std::fs::read_to_string(self.shadow.root().join(LOCK_FILE)).unwrap_or_default();
-        let body = hcl_edit::parser::parse_body(&text).unwrap_or_default();
-        let version = |block: &hcl_edit::structure::Block| {
-            let version = block.body.get_attribute("version")?.value.as_str()?;
-            Some((block.labels.first()?.as_str().parse().ok()?, version.to_owned()))
-        };
-        body.get_blocks("provider").filter_map(version).collect()
+    pub(super) fn provider_versions(&self) -> Result<BTreeMap<ProviderSource, String>, Problem> {
+        let locked = lockfile::read(self.shadow.root())?;
+        Ok(locked.into_iter().map(|provider| (provider.source, provider.version)).collect())
     }
 
     /// Uses the errors that the command printed as text, if it gave none as JSON.

@@ -12,8 +12,6 @@ use std::path::{Component, Path, PathBuf};
 use serde_json::Value;
 use tempfile::TempDir;
 
-pub(super) const LOCK_FILE: &str = ".terraform.lock.hcl";
-
 /// Removed on drop. Only its owner may enter it, because plans hold secrets.
 pub(super) struct Shadow {
     private: TempDir,

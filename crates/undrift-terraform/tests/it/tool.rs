@@ -3,11 +3,15 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use serde_json::json;
 use undrift_core::gap::GapCode;
+use undrift_lab::http::{Response, Server};
 use undrift_lab::process::wait_for;
-use undrift_lab::{Sandbox, tools};
+use undrift_lab::{Sandbox, Tunnel, tools};
 use undrift_terraform::tool::{self, PlanKind, PlanRequest};
 
 fn request(sandbox: &Sandbox) -> PlanRequest {
@@ -89,6 +93,57 @@ async fn a_plan_finds_drift_and_leaves_no_trace() {
     assert_eq!(run.schemas_from.values().collect::<Vec<_>>(), [tools::LOCAL.version()]);
     assert_eq!(contents(&sandbox.root()), before);
     assert_eq!(sandbox.tmp().read_dir().unwrap().count(), 0);
+}
+
+#[tokio::test]
+async fn azurerm_registers_nothing_even_if_the_code_asks() {
+    tools::AZURERM.install().unwrap();
+    let writes = Arc::new(Mutex::new(Vec::new()));
+    let record = Arc::clone(&writes);
+    let azure = Server::start(move |request| {
+        let (base, path) = ("https://azure.invalid", request.path());
+        let body = if path == "/metadata/endpoints" {
+            json!({
+                "name": "lab", "resourceManager": base, "microsoftGraphResourceId": base, 
+                "suffixes": {"keyVaultDns": "vault.invalid", "storage": "storage.invalid"},
+                "authentication": {"loginEndpoint": base, "audiences": [base], "tenant": "common", "identityProvider": "AAD"},
+            })
+        } else if path.ends_with("/token") {
+            let claims = BASE64_URL_SAFE_NO_PAD.encode(r#"{"oid": "o", "tid": "t", "appid": "a"}"#);
+            json!({"access_token": format!("e30.{claims}.e30"), "token_type": "Bearer", "expires_in": 3600})
+        } else if request.method == "GET" {
+            json!({"value": [{"namespace": "Microsoft.Compute", "registrationState": "NotRegistered"}]})
+        } else {
+            record.lock().unwrap().push(path.to_owned());
+            return Response::new(403, "");
+        };
+        Response::json(200, &body)
+    })
+    .unwrap();
+    let mut sandbox = sandbox(
+        r#"
+        provider "azurerm" {
+          features {}
+          metadata_host                   = "azure.invalid"
+          client_secret                   = "fake"
+          use_cli                         = false
+          resource_provider_registrations = "core"
+        }
+        resource "azurerm_resource_group" "app" {
+          name     = "app"
+          location = "westeurope"
+        }
+        "#,
+    );
+    let tunnel = Tunnel::start(&[("azure.invalid", azure.address())]).unwrap();
+    tunnel.serve(&mut sandbox);
+    for name in ["ARM_CLIENT_ID", "ARM_SUBSCRIPTION_ID", "ARM_TENANT_ID"] {
+        sandbox.set_env(name, "00000000-0000-0000-0000-000000000001");
+    }
+    sandbox.set_env("ARM_RESOURCE_PROVIDER_REGISTRATIONS", "all");
+    let run = tool::plan(&request(&sandbox)).await;
+    assert_eq!(*writes.lock().unwrap(), [""; 0]);
+    assert_eq!(run.unwrap().plan.creates.len(), 1);
 }
 
 #[tokio::test]

@@ -1,7 +1,19 @@
 //! Each backend reads the states that the real `tofu` wrote there.
 
+mod azurerm;
+mod consul;
+mod encryption;
+mod gcs;
+mod hcp;
+mod http;
+mod kubernetes;
 mod local;
+mod pg;
 mod s3;
+mod uri;
+
+use std::fs::Permissions;
+use std::os::unix::fs::PermissionsExt;
 
 use serde_json::{Value, json};
 use undrift_core::gap::{GapCode, Problem};
@@ -67,6 +79,26 @@ impl Stack {
         self.read(workspace).await.err().unwrap()
     }
 
+    /// The workspace that each state names, of those that a URI means.
+    async fn resolve(&self, uri: &str) -> Result<Vec<Value>, Problem> {
+        let mut names = Vec::new();
+        for (backend, workspace) in
+            Backends::new().resolve_uri(uri, self.sandbox.environment()).await?
+        {
+            names.push(backend.read(&workspace).await?.outputs["workspace"].clone());
+        }
+        Ok(names)
+    }
+
+    /// Puts a shell script in front of the PATH.
+    fn install(&mut self, name: &str, script: &str) {
+        let path =
+            self.sandbox.write(format!("bin/{name}"), format!("#!/bin/sh\n{script}")).unwrap();
+        std::fs::set_permissions(path, Permissions::from_mode(0o700)).unwrap();
+        let rest = self.sandbox.environment()["PATH"].clone();
+        self.sandbox.set_env("PATH", format!("{}:{rest}", self.sandbox.path("bin").display()));
+    }
+
     /// Exactly these workspaces are listed, each reads as itself, and another is missing.
     async fn assert_holds(&self, workspaces: &[&str]) {
         let backend = self.open().await;
@@ -78,6 +110,13 @@ impl Stack {
     }
 }
 
+/// Text that gzip cannot shrink by more than half.
+fn noise(length: usize) -> String {
+    let block =
+        |number: usize| hex::encode(<sha2::Sha256 as sha2::Digest>::digest(number.to_le_bytes()));
+    (0..length / 64).map(block).collect()
+}
+
 #[test]
 fn a_partial_backend_says_what_it_lacks() {
     let check =
@@ -86,5 +125,9 @@ fn a_partial_backend_says_what_it_lacks() {
     assert_eq!(problem.cause, "the s3 backend has no `bucket`, `key`");
     assert!(problem.hint.contains("--backend-config") && problem.hint.contains("`backend_config`"));
     assert_eq!(check("s3", json!({"bucket": "b", "key": "k", "profile": "absent"})), None);
+    for kind in ["azurerm", "cloud", "consul", "gcs", "http", "kubernetes", "pg", "remote"] {
+        assert!(check(kind, json!({})).unwrap().hint.contains("--backend-config"), "{kind}");
+    }
+    assert_eq!(check("kubernetes", json!({"secret_suffix": "app"})), None);
     assert_eq!(check("cos", json!({})).unwrap().code, GapCode::BackendConfig);
 }
