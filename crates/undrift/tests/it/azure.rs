@@ -136,6 +136,7 @@ fn registers_no_resource_provider_whatever_the_code_asks() -> Result<()> {
     checkout.expose_tofu()?;
     let scan = checkout.scan(&["--engine", "plan"])?;
     assert_eq!(azure.take_writes(), [""; 0], "{scan}");
+    assert_clean(&scan, 2);
 
     // Left to itself, the provider does register them, even for a plan.
     estate.write("azure/provider.tf", &eager)?;
