@@ -9,11 +9,14 @@ use sha2::{Digest, Sha256};
 
 use crate::actor::Actor;
 use crate::declared::Location;
+use crate::lifecycle::Tracking;
 use crate::path::AttrPath;
 use crate::scope::Scope;
 
 /// One thing that is not as intended. Its values are already masked.
-#[derive(Debug, Clone, PartialEq)]
+///
+/// The ledger stores it in this form, so a new field needs a default.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Finding {
     pub id: FindingId,
     pub kind: Kind,
@@ -38,6 +41,9 @@ pub struct Finding {
     pub actors: Vec<Actor>,
     /// What a later scan needs in order to check this again. Only the engine reads it.
     pub memory: Value,
+    /// How it stands, if a ledger knows it.
+    #[serde(skip)]
+    pub tracking: Option<Tracking>,
 }
 
 impl Finding {
@@ -62,12 +68,19 @@ impl Finding {
             location: None,
             actors: Vec::new(),
             memory: Value::Null,
+            tracking: None,
         }
+    }
+
+    /// Whose it is to deal with: the assignee, else the owner.
+    pub fn responsible(&self) -> Option<&str> {
+        let assignee = self.tracking.as_ref().and_then(|tracking| tracking.assignee.as_deref());
+        assignee.or(self.owner.as_deref())
     }
 }
 
 /// One value that differs.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Change {
     pub path: AttrPath,
     pub op: Op,
@@ -103,7 +116,7 @@ impl Excuse {
 }
 
 /// Names a finding by what it is about in the cloud, so that it outlives addresses and directories.
-#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct FindingId(pub String);
 
 impl FindingId {

@@ -111,6 +111,10 @@ gap_codes! {
     InvalidSettings = "invalid_settings",
     /// No stack matches what was asked for.
     NothingToScan = "nothing_to_scan",
+    /// The ledger is missing, corrupt, too new or out of reach.
+    LedgerUnusable = "ledger_unusable",
+    /// No one finding has that id, or its status does not allow what was asked.
+    TriageRefused = "triage_refused",
 }
 
 impl fmt::Display for GapCode {

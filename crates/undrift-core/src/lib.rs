@@ -10,6 +10,7 @@ pub mod gap;
 pub mod glob;
 mod judge;
 pub mod knowledge;
+pub mod lifecycle;
 pub mod path;
 mod policy;
 pub mod rating;

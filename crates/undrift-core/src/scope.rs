@@ -1,8 +1,9 @@
 //! Where a resource lives, and what it is called there, as far as its own attributes say.
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Scope {
     /// The provider's family: `aws`, `google`, `azurerm`, `kubernetes` and so on.
     pub cloud: String,

@@ -7,6 +7,7 @@ mod assess;
 mod context;
 mod direct;
 mod estate;
+mod ledger;
 mod observation;
 mod options;
 mod outcome;

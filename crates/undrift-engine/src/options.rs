@@ -19,6 +19,8 @@ pub struct ScanOptions {
     pub unapplied: bool,
     pub engine: Option<Engine>,
     pub exceptions: Option<PathBuf>,
+    /// A path, a PostgreSQL URL, or `none`.
+    pub ledger: Option<String>,
     /// `Some(None)` never fails.
     pub fail_on: Option<Option<Severity>>,
     /// The deadline of each read.

@@ -50,9 +50,8 @@ pub(crate) struct ScanArgs {
     /// The exceptions file [default: drift-exceptions.yaml at the estate's root]
     #[arg(long, value_name = "FILE", env = "UNDRIFT_EXCEPTIONS", help_heading = "How")]
     pub exceptions: Option<PathBuf>,
-    /// Where findings are remembered
-    #[arg(long, value_name = "none", value_parser = ["none"], env = "UNDRIFT_LEDGER", help_heading = "How")]
-    pub ledger: Option<String>,
+    #[command(flatten)]
+    pub ledger: LedgerArg,
     /// How long one read may take [default: 60]
     #[arg(long, value_name = "SECONDS", env = "UNDRIFT_TIMEOUT", help_heading = "How")]
     #[arg(value_parser = clap::value_parser!(u64).range(1..=86_400))]
@@ -105,6 +104,14 @@ pub(crate) struct Which {
     /// Let commands from the repository run: Terragrunt, `exec` credentials, `external` data
     #[arg(long, env = "UNDRIFT_ALLOW_EXEC", value_parser = FalseyValueParser::new(), help_heading = "Which stacks")]
     allow_exec: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct LedgerArg {
+    /// Where findings are remembered: a SQLite file, a PostgreSQL URL, or none [default: .undrift/ledger.db at the estate's root]
+    #[arg(id = "ledger", long, value_name = "PATH|URL|none", help_heading = "How")]
+    #[arg(env = "UNDRIFT_LEDGER", hide_env_values = true)]
+    pub place: Option<String>,
 }
 
 #[derive(Args)]

@@ -3,6 +3,7 @@
 //! The comments on the types here are published, as the JSON Schema and the reference page.
 
 pub(crate) mod codeowners;
+mod deadlines;
 pub(crate) mod exceptions;
 mod file;
 pub(crate) mod overrides;
@@ -19,6 +20,7 @@ use undrift_core::finding::Severity;
 use undrift_core::gap::Problem;
 use undrift_core::rating::Rating;
 
+use self::deadlines::DeadlineSettings;
 use self::file::UserFile;
 use crate::Engine;
 
@@ -37,6 +39,12 @@ pub(crate) struct Settings {
     pub fail_on: Option<Threshold>,
     /// The exceptions file, from this file's directory. The default is `drift-exceptions.yaml`.
     pub exceptions: Option<PathBuf>,
+    /// Where findings are remembered: a path from this file's directory, a `postgres://` URL, or
+    /// `none`. The default is `.undrift/ledger.db`.
+    pub ledger: Option<String>,
+    /// The times to `acknowledge` and to `resolve` a finding, each by severity, and to `review` an
+    /// `out_of_band` one: `resolve.high = "2d"`.
+    deadlines: DeadlineSettings,
     /// Seconds that one read may take. The default is 60.
     pub timeout: Option<NonZeroU64>,
     /// The git ref whose code is deployed. By default, the work tree is read.

@@ -17,6 +17,7 @@ pub(super) async fn run(args: &ScanArgs) -> Exit {
         unapplied: args.unapplied,
         engine: args.engine,
         exceptions: args.exceptions.clone(),
+        ledger: args.ledger.place.clone(),
         fail_on: args.fail_on.map(|threshold| threshold.0),
         timeout: args.timeout.map(Duration::from_secs),
         run_id: args.run_id.clone(),

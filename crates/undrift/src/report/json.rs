@@ -6,6 +6,7 @@ use serde::Serialize;
 use serde_json::Value;
 use undrift_core::finding::{self, Confidence, Kind, Op, Origin, Severity};
 use undrift_core::gap;
+use undrift_core::lifecycle::{self, Due, Resolution};
 use undrift_core::path::{AttrPath, Step};
 use undrift_engine::{ListedStack, Outcome, Status};
 
@@ -67,11 +68,44 @@ struct Finding<'a> {
     changes: Vec<Change<'a>>,
     confidence: Confidence,
     absorbed: bool,
-    status: &'static str,
-    first_seen: String,
+    #[serde(flatten)]
+    tracking: Tracking<'a>,
     owner: Option<&'a str>,
     origin: Origin,
     actors: Vec<Value>,
+}
+
+/// Without a ledger, a finding is open and was first seen by this run.
+#[derive(Default, Serialize)]
+struct Tracking<'a> {
+    status: &'static str,
+    first_seen: String,
+    last_seen: String,
+    acknowledged_at: Option<String>,
+    closed_at: Option<String>,
+    assignee: Option<&'a str>,
+    ticket: Option<&'a str>,
+    post_mortem: Option<&'a str>,
+    needs_post_mortem: bool,
+    acknowledge_by: Option<String>,
+    resolve_by: Option<String>,
+    overdue: bool,
+    overdue_to: Option<Due>,
+    recurrences: u32,
+    process_defect: bool,
+    resolution: Option<Ending<'a>>,
+}
+
+#[derive(Serialize)]
+struct Ending<'a> {
+    #[serde(rename = "as")]
+    name: &'static str,
+    /// How it ended, for `other`.
+    detail: Option<String>,
+    verified: bool,
+    at: String,
+    by: Option<&'a str>,
+    reason: Option<&'a str>,
 }
 
 #[derive(Serialize)]
@@ -241,7 +275,7 @@ pub(crate) fn failure(command: &str, problem: &gap::Problem) -> String {
 }
 
 impl<'a> Finding<'a> {
-    fn new(found: &'a finding::Finding, first_seen: Timestamp) -> Self {
+    fn new(found: &'a finding::Finding, seen: Timestamp) -> Self {
         let changes = found.changes.iter().map(|change| Change {
             path: steps(&change.path),
             op: change.op,
@@ -268,11 +302,48 @@ impl<'a> Finding<'a> {
             changes: changes.collect(),
             confidence: found.confidence,
             absorbed: found.absorbed,
-            status: "open",
-            first_seen: time(first_seen),
-            owner: found.owner.as_deref(),
+            tracking: found.tracking.as_ref().map_or_else(|| Tracking::fresh(seen), Into::into),
+            owner: found.responsible(),
             origin: found.origin,
             actors: Vec::new(),
+        }
+    }
+}
+
+impl Tracking<'_> {
+    fn fresh(seen: Timestamp) -> Self {
+        Self { status: "open", first_seen: time(seen), last_seen: time(seen), ..Self::default() }
+    }
+}
+
+impl<'a> From<&'a lifecycle::Tracking> for Tracking<'a> {
+    fn from(tracking: &'a lifecycle::Tracking) -> Self {
+        let resolution = tracking.resolution.as_ref().map(|ending| Ending {
+            name: ending.resolution.name(),
+            detail: matches!(ending.resolution, Resolution::Other(_))
+                .then(|| ending.resolution.to_string()),
+            verified: ending.verified,
+            at: time(ending.at),
+            by: ending.by.as_deref(),
+            reason: ending.reason.as_deref(),
+        });
+        Self {
+            status: tracking.status.name(),
+            first_seen: time(tracking.first_seen),
+            last_seen: time(tracking.last_seen),
+            acknowledged_at: tracking.acknowledged_at.map(time),
+            closed_at: tracking.closed_at.map(time),
+            assignee: tracking.assignee.as_deref(),
+            ticket: tracking.ticket.as_deref(),
+            post_mortem: tracking.post_mortem.as_deref(),
+            needs_post_mortem: tracking.needs_post_mortem(),
+            acknowledge_by: Some(time(tracking.acknowledge_by)),
+            resolve_by: Some(time(tracking.resolve_by)),
+            overdue: tracking.overdue.is_some(),
+            overdue_to: tracking.overdue,
+            recurrences: tracking.recurrences,
+            process_defect: tracking.is_process_defect(),
+            resolution,
         }
     }
 }

@@ -4,6 +4,7 @@ pub(crate) mod json;
 pub(crate) mod stacks;
 mod style;
 pub(crate) mod text;
+mod tracking;
 mod value;
 
 use std::io::{ErrorKind, Write};

@@ -7,7 +7,7 @@ use undrift_core::gap::Gap;
 use undrift_engine::{Outcome, Status};
 
 use super::style::{self, BAD, FAINT, GOOD, HINT, STRONG, WARNING, WORST, count, paint, plain};
-use super::value;
+use super::{tracking, value};
 
 const INDENT: &str = "            ";
 const WIDTH: usize = 96;
@@ -78,12 +78,14 @@ fn finding(finding: &Finding, first: &Finding) -> String {
             .filter(|_| finding.location != first.location)
             .map(ToString::to_string),
     );
-    notes.extend(finding.owner.as_ref().map(|owner| format!("owner {owner}")));
+    notes.extend(finding.responsible().map(|owner| format!("owner {owner}")));
     notes.extend((finding.origin != Origin::Unknown).then(|| format!("origin {}", finding.origin)));
     notes.extend((finding.confidence == Confidence::Unconfirmed).then(|| "unconfirmed".into()));
     notes
         .extend(finding.absorbed.then(|| "absorbed into state, so a plan does not show it".into()));
-    text + &format!("{INDENT}{}\n", paint(FAINT, &notes.join(", ")))
+    text += &format!("{INDENT}{}\n", paint(FAINT, &notes.join(", ")));
+    text.extend(tracking::line(finding).map(|line| format!("{INDENT}{line}\n")));
+    text
 }
 
 fn change(change: &Change, finding: &Finding) -> String {

@@ -1,0 +1,62 @@
+//! Finds and opens the ledger that a run is to use.
+
+use std::io::Write;
+use std::path::Path;
+
+use undrift_core::gap::{GapCode, Problem};
+use undrift_ledger::{Ledger, Place};
+
+use crate::context::Context;
+
+const OWN_FOLDER: &str = ".undrift";
+const DEFAULT_FILE_NAME: &str = "ledger.db";
+
+impl Context {
+    /// Opens the ledger that `flag` or the settings name, and makes it if there is none yet.
+    #[expect(dead_code, reason = "the scan does not record yet")]
+    pub(crate) async fn ledger(&self, flag: Option<&str>) -> Result<Option<Ledger>, Problem> {
+        let Some(place) = self.ledger_place(flag)? else {
+            return Ok(None);
+        };
+        let ledger = Ledger::open(&place).await?;
+        if let Place::File(path) = &place
+            && let Some(folder) = path.parent().filter(|folder| folder.ends_with(OWN_FOLDER))
+        {
+            hide_from_git(folder);
+        }
+        Ok(Some(ledger))
+    }
+
+    /// A path in `flag` starts at the working directory, and one in the settings at the root.
+    pub(crate) fn ledger_place(&self, flag: Option<&str>) -> Result<Option<Place>, Problem> {
+        let (text, start) = match (flag, &self.settings.ledger) {
+            (Some(text), _) => (text, &self.selection.working_dir),
+            (None, Some(text)) => (text.as_str(), &self.root),
+            (None, None) => {
+                return Ok(Some(Place::File(self.root.join(OWN_FOLDER).join(DEFAULT_FILE_NAME))));
+            }
+        };
+        if text == "none" {
+            return Ok(None);
+        }
+        match Place::parse(text) {
+            Ok(Place::File(path)) => Ok(Some(Place::File(start.join(path)))),
+            Ok(server) => Ok(Some(server)),
+            Err(why) => {
+                let hint = "see --ledger, UNDRIFT_LEDGER, or `ledger` in undrift.toml";
+                Err(Problem::new(GapCode::InvalidSettings, why, hint))
+            }
+        }
+    }
+}
+
+/// A failure is no reason to give up a scan: the folder then shows in `git status`.
+fn hide_from_git(folder: &Path) {
+    let path = folder.join(".gitignore");
+    if !path.exists()
+        && let Ok(mut file) = tempfile::NamedTempFile::new_in(folder)
+        && file.write_all(b"*\n").is_ok()
+    {
+        let _ = file.persist_noclobber(path);
+    }
+}

@@ -1,0 +1,175 @@
+//! Opens a ledger, and holds all that differs between SQLite and PostgreSQL.
+//!
+//! SQLite keeps its default rollback journal, so that a ledger at rest is one file that a CI cache
+//! can carry. The file is only ever opened through SQLite: closing another handle on it would drop
+//! this process's locks.
+
+use std::io::ErrorKind;
+use std::path::Path;
+use std::time::Duration;
+
+use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
+use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
+use sqlx::{Any, AnyConnection, AnyPool, AssertSqlSafe, Connection, Executor};
+use undrift_core::gap::Problem;
+
+use crate::fault::Fault;
+use crate::{Place, schema};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+/// How long to wait for another process's write to end.
+const LOCK_TIMEOUT: Duration = Duration::from_secs(120);
+const MAX_CONNECTIONS: u32 = 4;
+/// SQLite's smallest page. It would take a file of one byte for an empty database, and write over it.
+const MIN_FILE_BYTES: u64 = 512;
+
+pub(crate) type Transaction = sqlx::Transaction<'static, Any>;
+
+#[derive(Clone)]
+pub struct Ledger {
+    place: Place,
+    pool: AnyPool,
+}
+
+impl Ledger {
+    /// Opens the ledger at `place`, and makes it if there is none.
+    pub async fn open(place: &Place) -> Result<Self, Problem> {
+        let opened = async {
+            let ledger = Self::connect(place, true).await?;
+            ledger.upgrade(ledger.inspect().await?).await?;
+            Ok(ledger)
+        };
+        opened.await.map_err(|fault: Fault| fault.at(place))
+    }
+
+    /// Opens the ledger at `place`, if there is one.
+    pub async fn open_existing(place: &Place) -> Result<Option<Self>, Problem> {
+        if matches!(place, Place::File(path) if matches!(path.try_exists(), Ok(false))) {
+            return Ok(None);
+        }
+        let opened = async {
+            let ledger = Self::connect(place, false).await?;
+            match ledger.inspect().await? {
+                0 => Ok(None),
+                version => ledger.upgrade(version).await.map(|()| Some(ledger)),
+            }
+        };
+        opened.await.map_err(|fault: Fault| fault.at(place))
+    }
+
+    async fn connect(place: &Place, create: bool) -> Result<Self, Fault> {
+        sqlx::any::install_default_drivers();
+        let wait = LOCK_TIMEOUT.as_millis();
+        let (url, setup) = match place {
+            Place::File(path) => (file_url(path, create)?, format!("PRAGMA busy_timeout = {wait}")),
+            Place::Postgres(url) => (url.to_string(), format!("SET lock_timeout = {wait}")),
+        };
+        let options: AnyConnectOptions = url.parse()?;
+        // A pool retries a refused connection until its deadline, and then hides the cause.
+        let first = tokio::time::timeout(CONNECT_TIMEOUT, AnyConnection::connect_with(&options));
+        let silent = |_| Fault::Other(format!("no answer in {} s", CONNECT_TIMEOUT.as_secs()));
+        first.await.map_err(silent)??.close().await?;
+
+        let pool = AnyPoolOptions::new()
+            .max_connections(MAX_CONNECTIONS)
+            .acquire_timeout(LOCK_TIMEOUT)
+            .after_connect(move |connection, _| {
+                let setup = AssertSqlSafe(setup.clone());
+                Box::pin(async move { connection.execute(setup).await.map(drop) })
+            })
+            .connect_lazy_with(options);
+        Ok(Self { place: place.clone(), pool })
+    }
+
+    /// Checks the ledger without writing to it, and returns its version: 0 if it is yet to be made.
+    async fn inspect(&self) -> Result<i64, Fault> {
+        let mut transaction = self.read().await?;
+        let version = self.version(&mut transaction).await?;
+        if matches!(self.place, Place::File(_)) {
+            let check = sqlx::query_scalar("PRAGMA quick_check(1)");
+            let verdict: String = check.fetch_one(&mut *transaction).await?;
+            if verdict != "ok" {
+                return Err(Fault::Corrupt(verdict.lines().last().unwrap_or_default().into()));
+            }
+        }
+        transaction.commit().await?;
+        Ok(version)
+    }
+
+    async fn version(&self, transaction: &mut Transaction) -> Result<i64, Fault> {
+        // A file is ours alone, whereas a server's database may be shared.
+        let tables = match self.place {
+            Place::File(_) => "SELECT name FROM sqlite_master WHERE type = 'table'",
+            Place::Postgres(_) => {
+                "SELECT CAST(tablename AS TEXT) FROM pg_tables
+                 WHERE schemaname = current_schema() AND tablename = 'undrift_ledger'"
+            }
+        };
+        let tables: Vec<String> = sqlx::query_scalar(tables).fetch_all(&mut **transaction).await?;
+        match tables.iter().any(|name| name == "undrift_ledger") {
+            true => schema::version(transaction).await,
+            false if tables.is_empty() => Ok(0),
+            false => Err(Fault::NotALedger),
+        }
+    }
+
+    async fn upgrade(&self, version: i64) -> Result<(), Fault> {
+        if version < schema::VERSION {
+            let mut transaction = self.lock().await?;
+            // Another process may have got there first.
+            let version = self.version(&mut transaction).await?;
+            schema::migrate(&mut transaction, version).await?;
+            transaction.commit().await?;
+        }
+        Ok(())
+    }
+
+    /// A transaction that sees the ledger as of one moment.
+    pub(crate) async fn read(&self) -> Result<Transaction, Fault> {
+        let begin = match self.place {
+            Place::File(_) => "BEGIN",
+            Place::Postgres(_) => "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
+        };
+        Ok(self.pool.begin_with(begin).await?)
+    }
+
+    /// A transaction that no other writer runs beside.
+    pub(crate) async fn write(&self) -> Result<Transaction, Fault> {
+        let mut transaction = self.lock().await?;
+        // A newer undrift may have migrated it since it was opened.
+        schema::version(&mut transaction).await?;
+        Ok(transaction)
+    }
+
+    async fn lock(&self) -> Result<Transaction, Fault> {
+        if matches!(self.place, Place::File(_)) {
+            return Ok(self.pool.begin_with("BEGIN IMMEDIATE").await?);
+        }
+        let mut transaction = self.pool.begin_with("BEGIN ISOLATION LEVEL READ COMMITTED").await?;
+        // The number is "undrift" in ASCII.
+        let lock = "SELECT 1 FROM pg_advisory_xact_lock(33053949970441844)";
+        (&mut *transaction).execute(lock).await?;
+        Ok(transaction)
+    }
+
+    pub(crate) fn problem(&self, fault: Fault) -> Problem {
+        fault.at(&self.place)
+    }
+}
+
+fn file_url(path: &Path, create: bool) -> Result<String, Fault> {
+    let path = std::path::absolute(path)?;
+    match path.metadata() {
+        Ok(found) if found.is_dir() => return Err(Fault::Other("it is a directory".into())),
+        Ok(found) if !found.is_file() || (1..MIN_FILE_BYTES).contains(&found.len()) => {
+            return Err(Fault::NotALedger);
+        }
+        Ok(_) => {}
+        Err(error) if error.kind() == ErrorKind::NotFound && create => {
+            path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
+        }
+        Err(error) => return Err(error.into()),
+    }
+    let encoded = percent_encode(path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC);
+    Ok(format!("sqlite:{encoded}?mode={}", if create { "rwc" } else { "rw" }))
+}

@@ -1,0 +1,20 @@
+//! Findings over time, on SQLite and PostgreSQL through the same SQL.
+//!
+//! A scan calls [`Ledger::recall`] before it looks and [`Ledger::record`] afterwards. The rules of a
+//! finding's life are in [`undrift_core::lifecycle`]; this crate stores their results. Each write is
+//! one transaction under the ledger's one write lock, and the history is only ever added to.
+
+mod database;
+mod fault;
+mod history;
+mod place;
+mod recall;
+mod record;
+mod rows;
+mod schema;
+
+pub use self::database::Ledger;
+pub use self::history::{Event, Happening};
+pub use self::place::Place;
+pub use self::recall::{Recall, Remembered};
+pub use self::record::{CheckedStack, Record};

@@ -1,0 +1,196 @@
+//! Takes in what one scan found, all or nothing.
+
+use std::collections::btree_map::Entry as Slot;
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::json;
+use sha2::{Digest, Sha256};
+use undrift_core::finding::{Finding, FindingId, Origin};
+use undrift_core::gap::Problem;
+use undrift_core::lifecycle::{Deadlines, Resolution, Sighting, Tracking, Window};
+
+use crate::database::Transaction;
+use crate::fault::Fault;
+use crate::history::{self, Event, Happening};
+use crate::rows::{self, Cell, Entry};
+use crate::{Ledger, Remembered};
+
+pub struct Record<'a> {
+    /// Several scans may share one.
+    pub run_id: &'a str,
+    pub started_at: Timestamp,
+    /// No earlier than the run's last read.
+    pub finished_at: Timestamp,
+    pub status: &'a str,
+    pub checks: &'a [&'a str],
+    pub stacks: Vec<CheckedStack>,
+    /// Each gets its `tracking`, the actors known from before, and any escalation.
+    pub findings: &'a mut [Finding],
+    /// What this run checked and found no longer to hold. Nothing else is ever closed.
+    pub cleared: Vec<(FindingId, Resolution)>,
+    pub remember: Vec<Remembered>,
+    /// Keys of [`Remembered`]. One that is also in `remember` is kept.
+    pub forget: Vec<String>,
+    pub deadlines: Deadlines,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct CheckedStack {
+    pub name: String,
+    pub checked: usize,
+    /// Nothing in it was left unchecked.
+    pub complete: bool,
+}
+
+impl Ledger {
+    /// What a run that started later has already recorded is neither closed, reopened nor replaced.
+    pub async fn record(&self, mut record: Record<'_>) -> Result<(), Problem> {
+        self.try_record(&mut record).await.map_err(|fault| self.problem(fault))
+    }
+
+    async fn try_record(&self, record: &mut Record<'_>) -> Result<(), Fault> {
+        let seen = record.findings.iter().map(|finding| &finding.id);
+        let ids = seen.chain(record.cleared.iter().map(|(id, _)| id));
+        let ids: Vec<Cell> = ids.map(|id| id.0.as_str().into()).collect();
+
+        let mut transaction = self.write().await?;
+        let mut entries = rows::load(&mut transaction, &ids).await?;
+        let mut findings = record.findings.to_vec();
+        let events = record.apply(&mut findings, &mut entries);
+        rows::save(&mut transaction, &entries.values().collect::<Vec<_>>()).await?;
+        history::append(&mut transaction, &events).await?;
+        record.save_run(&mut transaction).await?;
+        record.save_resources(&mut transaction).await?;
+        transaction.commit().await?;
+
+        record.findings.swap_with_slice(&mut findings);
+        Ok(())
+    }
+}
+
+impl Record<'_> {
+    fn window(&self) -> Window {
+        Window { started_at: self.started_at, finished_at: self.finished_at }
+    }
+
+    fn apply(
+        &self,
+        findings: &mut [Finding],
+        entries: &mut BTreeMap<FindingId, Entry>,
+    ) -> Vec<Event> {
+        let event = |id: &FindingId, what| Event {
+            finding: id.clone(),
+            at: self.started_at,
+            run: Some(self.run_id.to_owned()),
+            by: None,
+            what,
+        };
+        let mut events = Vec::new();
+        for finding in findings {
+            let (happened, entry) = match entries.entry(finding.id.clone()) {
+                Slot::Vacant(slot) => {
+                    let mut tracking = Tracking::open(self.window());
+                    tracking.rate(finding, &self.deadlines);
+                    let entry = slot.insert(Entry { finding: finding.clone(), tracking });
+                    (vec![Happening::Opened { severity: finding.severity }], entry)
+                }
+                Slot::Occupied(slot) => {
+                    let entry = slot.into_mut();
+                    (self.update(entry, finding), entry)
+                }
+            };
+            events.extend(happened.into_iter().map(|what| event(&finding.id, what)));
+            entry.tracking.check_deadlines(self.finished_at);
+            finding.tracking = Some(entry.tracking.clone());
+        }
+        // A finding that this run also saw was seen after the run's start, and so stays.
+        for (id, resolution) in &self.cleared {
+            let tracking = entries.get_mut(id).map(|entry| &mut entry.tracking);
+            if tracking.is_some_and(|tracking| tracking.clear(resolution.clone(), self.window())) {
+                events.push(event(id, Happening::Closed { resolution: resolution.clone() }));
+            }
+        }
+        events
+    }
+
+    fn update(&self, entry: &mut Entry, finding: &mut Finding) -> Vec<Happening> {
+        let Entry { finding: known, tracking } = entry;
+        let sighting = tracking.see(finding.kind, self.window());
+        // Whoever made the change last time need not have made it this time.
+        if sighting != Sighting::Returned && finding.actors.is_empty() {
+            finding.actors.clone_from(&known.actors);
+            if finding.origin == Origin::Unknown {
+                finding.origin = known.origin;
+            }
+        }
+        if sighting == Sighting::Stale {
+            return Vec::new();
+        }
+        tracking.rate(finding, &self.deadlines);
+
+        let returned = sighting == Sighting::Returned;
+        let (from, to) = (known.severity, finding.severity);
+        let happened = [
+            returned.then_some(Happening::Recurred { severity: to }),
+            (returned && tracking.is_process_defect())
+                .then_some(Happening::Escalated { recurrences: tracking.recurrences }),
+            (sighting == Sighting::Refuted).then_some(Happening::Reopened),
+            (!returned && to > from).then_some(Happening::Worsened { from, to }),
+            (finding.absorbed && (returned || !known.absorbed)).then_some(Happening::Absorbed),
+            place(known)
+                .zip(place(finding))
+                .filter(|(from, to)| from != to)
+                .map(|(from, to)| Happening::Moved { from, to }),
+        ];
+        known.clone_from(finding);
+        happened.into_iter().flatten().collect()
+    }
+
+    async fn save_run(&self, transaction: &mut Transaction) -> Result<(), Fault> {
+        let run = vec![
+            rows::next_seq(transaction, "undrift_runs").await?.into(),
+            self.run_id.into(),
+            self.started_at.into(),
+            self.finished_at.into(),
+            self.status.into(),
+            rows::encode(&json!({"checks": self.checks, "stacks": self.stacks}))?,
+        ];
+        let table = "undrift_runs (seq, id, started_at, finished_at, status, body)";
+        rows::insert(transaction, table, &[run], "").await?;
+
+        let complete = self.stacks.iter().filter(|stack| stack.complete);
+        let names: BTreeSet<&str> = complete.map(|stack| stack.name.as_str()).collect();
+        let rows: Vec<_> =
+            names.into_iter().map(|name| vec![name.into(), self.started_at.into()]).collect();
+        let conflict = "ON CONFLICT (name) DO UPDATE SET checked_at = excluded.checked_at
+            WHERE undrift_stacks.checked_at < excluded.checked_at";
+        rows::insert(transaction, "undrift_stacks (name, checked_at)", &rows, conflict).await
+    }
+
+    async fn save_resources(&mut self, transaction: &mut Transaction) -> Result<(), Fault> {
+        self.remember.iter_mut().for_each(|resource| rows::prune(&mut resource.data));
+        let mut bodies: BTreeMap<&str, Cell> =
+            self.forget.iter().map(|key| (key.as_str(), Cell::Text(None))).collect();
+        for resource in &self.remember {
+            bodies.insert(&resource.key, rows::encode(resource)?);
+        }
+        // A key may be longer than PostgreSQL can index.
+        let id = |key: &str| hex::encode(Sha256::digest(key)).as_str().into();
+        let row = |(key, body)| vec![id(key), self.started_at.into(), body];
+        let rows: Vec<_> = bodies.into_iter().map(row).collect();
+        let conflict =
+            "ON CONFLICT (id) DO UPDATE SET seen_at = excluded.seen_at, body = excluded.body
+            WHERE undrift_resources.seen_at <= excluded.seen_at";
+        rows::insert(transaction, "undrift_resources (id, seen_at, body)", &rows, conflict).await
+    }
+}
+
+fn place(finding: &Finding) -> Option<String> {
+    let address = finding.address.as_ref()?;
+    Some(match finding.stack.as_deref() {
+        None | Some(".") => address.clone(),
+        Some(stack) => format!("{address} in {stack}"),
+    })
+}
