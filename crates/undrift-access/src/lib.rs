@@ -6,6 +6,7 @@
 
 pub mod aws;
 pub mod azure;
+pub mod buckets;
 mod cache;
 pub mod google;
 pub mod http;

@@ -23,6 +23,7 @@
 //! # Ok(()) }
 //! ```
 
+pub mod audit;
 pub mod aws;
 pub mod azure;
 pub mod google;

@@ -15,6 +15,7 @@ pub const OPENTOFU: Group = Group::conda("opentofu", &["opentofu=1.11.5"]);
 pub const AWS: Group = Group::conda("aws", &["terraform-provider-aws=6.46.0"]);
 pub const AZURERM: Group = Group::conda("azurerm", &["terraform-provider-azurerm=4.74.0"]);
 pub const GOOGLE: Group = Group::conda("google", &["terraform-provider-google=7.33.0"]);
+pub const JQ: Group = Group::conda("jq", &["jq=1.8.2"]);
 pub const KUBERNETES: Group = Group::conda("kubernetes", &["terraform-provider-kubernetes=3.1.0"]);
 pub const LOCAL: Group = Group::conda("local", &["terraform-provider-local=2.9.0"]);
 pub const RANDOM: Group = Group::conda("random", &["terraform-provider-random=3.9.0"]);
@@ -34,6 +35,7 @@ pub const ALL: &[Group] = &[
     AWS,
     AZURERM,
     GOOGLE,
+    JQ,
     KUBERNETES,
     LOCAL,
     RANDOM,

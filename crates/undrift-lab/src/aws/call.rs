@@ -24,7 +24,7 @@ pub struct Call {
 }
 
 impl Call {
-    pub(super) fn parse(request: &Request) -> Self {
+    pub(crate) fn parse(request: &Request) -> Self {
         let credential =
             request.header("authorization").and_then(|value| value.split_once("Credential="));
         let scope: Vec<&str> =

@@ -5,6 +5,7 @@
 
 mod accuracy;
 mod bench;
+mod bench_audit;
 mod demo;
 mod example_plan;
 mod install;
@@ -17,6 +18,7 @@ use clap::Parser;
 enum Command {
     Accuracy(accuracy::Arguments),
     Bench(bench::Arguments),
+    BenchAudit(bench_audit::Arguments),
     Demo(demo::Arguments),
     ExamplePlan(example_plan::Arguments),
     Install(install::Arguments),
@@ -26,6 +28,7 @@ fn main() -> anyhow::Result<()> {
     match Command::parse() {
         Command::Accuracy(arguments) => accuracy::run(&arguments),
         Command::Bench(arguments) => bench::run(&arguments),
+        Command::BenchAudit(arguments) => bench_audit::run(&arguments),
         Command::Demo(arguments) => demo::run(&arguments),
         Command::ExamplePlan(arguments) => example_plan::run(&arguments),
         Command::Install(arguments) => install::run(&arguments),

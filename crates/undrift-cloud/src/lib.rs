@@ -1,0 +1,21 @@
+//! Who made a change, from the audit logs of AWS, Google Cloud and Azure. Knows nothing of HCL
+//! or SQL.
+//!
+//! `source` streams records from files, buckets and APIs, and `event` puts each cloud's records
+//! into one form. [`attribute`] matches those with findings, and [`audit`] lists the ones that no
+//! pipeline made. Which call can change which attribute is data, under `calls/`.
+
+mod attribute;
+mod audit;
+mod calls;
+mod cause;
+mod event;
+mod identities;
+mod leaves;
+mod source;
+
+pub use attribute::{Attribution, Item, Question, attribute};
+pub use audit::{Audit, OutOfBand, audit};
+pub use cause::{Cause, CauseKind, causes};
+pub use identities::Identities;
+pub use source::{ApiTarget, Sources, Window};
