@@ -5,6 +5,7 @@
 mod azurerm;
 mod consul;
 mod encryption;
+mod folders;
 mod gcs;
 mod hcp;
 mod http;
@@ -32,6 +33,8 @@ use undrift_core::gap::{GapCode, Problem};
 
 use crate::plan::{self, Plan};
 use crate::state::{self, State};
+
+pub use self::folders::Folders;
 
 pub const DEFAULT_WORKSPACE: &str = "default";
 

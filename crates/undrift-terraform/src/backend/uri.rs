@@ -94,7 +94,7 @@ impl Backends {
 }
 
 /// A `?` is a glob's unless `NAME=` follows it.
-fn split_query(rest: &str) -> (&str, Value) {
+pub(super) fn split_query(rest: &str) -> (&str, Value) {
     let Some((path, query)) = rest.rsplit_once('?').filter(|(_, query)| query.contains('=')) else {
         return (rest, Value::Null);
     };

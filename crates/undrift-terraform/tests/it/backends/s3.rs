@@ -93,3 +93,16 @@ async fn only_a_definite_not_found_is_a_missing_state() {
     stack.settings["endpoints"] = json!({"s3": closed.url()});
     assert_eq!(stack.failure("default").await.code, GapCode::Unreachable);
 }
+
+#[tokio::test]
+async fn a_folder_of_other_objects_can_be_read() {
+    use undrift_access::buckets::Buckets;
+
+    let (stack, _proxy) = stack("lent", &[("logs/a b.json", "[]"), ("other", "")]);
+    let env = stack.sandbox.environment().clone();
+    let folders = undrift_terraform::backend::Folders { backends: Default::default(), env };
+    let (bucket, prefix) = folders.open("s3://lent/logs/?use_path_style=true").unwrap();
+    assert_eq!(bucket.keys(&prefix).await.unwrap(), ["logs/a b.json"]);
+    assert_eq!(bucket.object("logs/a b.json").await.unwrap().unwrap(), b"[]");
+    assert!(folders.open("ftp://lent/logs").is_err() && folders.open("azurerm://account").is_err());
+}
