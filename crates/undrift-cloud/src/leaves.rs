@@ -134,7 +134,10 @@ impl Leaves {
                     None => self.push(keys, text, entry),
                 }
             }
-            Value::Bool(_) | Value::Number(_) => self.push(keys, &value.to_string(), entry),
+            // Tools that pass a log through floating point write port 22 as `22.0`.
+            Value::Bool(_) | Value::Number(_) => {
+                self.push(keys, value.to_string().trim_end_matches(".0"), entry)
+            }
         }
     }
 
@@ -209,7 +212,7 @@ mod tests {
     fn marks_must_meet_in_one_entry() {
         let rules = json!({"groupId": "sg-1", "items": [
             {"ipProtocol": "6", "fromPort": 22, "ranges": [{"cidr": "10.0.0.0/8"}]},
-            {"ipProtocol": "tcp", "fromPort": 443, "ranges": [{"cidr": "0.0.0.0/0"}]},
+            {"ipProtocol": "tcp", "fromPort": 443.0, "ranges": [{"cidr": "0.0.0.0/0"}]},
         ]});
         let holds =
             |marks: [&str; 3]| Leaves::of("", &rules).hold_together(&marks.map(String::from));

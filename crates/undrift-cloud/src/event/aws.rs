@@ -36,8 +36,9 @@ pub(super) fn event(mut record: Value) -> Parsed {
     };
     let reads = flag(&record["readOnly"])
         .unwrap_or_else(|| READ_VERBS.iter().any(|verb| name.starts_with(verb)));
-    let manages = text(&record["eventCategory"]).is_none_or(|category| category == "Management")
-        && flag(&record["managementEvent"]) != Some(false);
+    let manages =
+        !matches!(text(&record["eventCategory"]), Some("Data" | "Insight" | "NetworkActivity"))
+            && flag(&record["managementEvent"]) != Some(false);
     let account = [&record["recipientAccountId"], &record["userIdentity"]["accountId"]];
     let mut event = Event {
         cloud: Cloud::Aws,
