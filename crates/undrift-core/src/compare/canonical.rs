@@ -143,6 +143,7 @@ impl<'a> Place<'a> {
         match self.spelling().map(|entry| entry.form) {
             Some(Form::CaseInsensitive) => text.to_lowercase(),
             Some(Form::DnsName) => text.trim_end_matches('.').to_lowercase(),
+            Some(Form::Protocol) => super::protocol_name(text),
             Some(Form::Trimmed) => text.trim().to_owned(),
             Some(Form::SelfLink) => text[text.find("projects/").unwrap_or(0)..].to_owned(),
             _ if is_azure_id(text) => text.to_lowercase(),

@@ -106,6 +106,10 @@ impl Claims {
         if when.as_ref().is_some_and(|pattern| !value::resembles(attributes, pattern)) {
             return;
         }
+        if matches!(role, Role::Delegate(_, Delegate { only: Some(only), .. }) if only.render(attributes).is_empty())
+        {
+            return;
+        }
         for parent in parent.render(attributes) {
             let (exclusive, recorded, declared) = match role {
                 Role::Source(family, source) => (

@@ -84,9 +84,14 @@ impl<'a> Comparer<'a> {
         let users_own = *in_map || attribute.is_some_and(|attribute| !attribute.computed);
         by(path, &self.resource.facts.volatile, |entry| {
             let is_news = entry.except.iter().any(|value| value::resembles(&delta.actual, value));
-            !(is_news
-                || self.resource.code.sets(path)
-                || (users_own && entry.types.iter().any(|ty| ty == "*")))
+            let applies = entry
+                .when
+                .as_ref()
+                .is_none_or(|pattern| value::resembles(self.resource.recorded, pattern));
+            applies
+                && !(is_news
+                    || self.resource.code.sets(path)
+                    || (users_own && entry.types.iter().any(|ty| ty == "*")))
         })
     }
 

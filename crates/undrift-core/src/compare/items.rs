@@ -19,11 +19,10 @@ pub(super) fn split(family: &Children, elements: &[Value], parent: &str) -> Item
     let mut items = Items::new();
     for element in elements {
         for item in singles(family, element) {
-            let key = key(family, &item, parent);
-            let keyless = !family.scalar && family.key.is_empty() && family.split.is_empty();
+            let mut names = family.key.iter().chain(&family.split).peekable();
             // An empty block, such as `inline_policy {}`, declares that there are none.
-            if keyless || key != "{}" {
-                items.insert(key, item);
+            if names.peek().is_none() || names.any(|name| !value::is_empty(&item[name])) {
+                items.insert(key(family, &item, parent), item);
             }
         }
     }
@@ -123,6 +122,9 @@ pub(crate) fn protocol_name(protocol: &str) -> String {
 
 /// The elements that an instance of `source` declares, shaped like the parent's own.
 pub(super) fn elements_of(family: &Children, source: &Source, attributes: &Value) -> Vec<Value> {
+    if !source.implies.is_empty() {
+        return source.implies.clone();
+    }
     let elements = match &source.items {
         Some(path) => value::select(attributes, path),
         None => vec![attributes.clone()],

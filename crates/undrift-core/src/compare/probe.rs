@@ -13,6 +13,8 @@ pub struct Lookup {
     probe: &'static Probe,
     /// The state to hand to the provider.
     pub state: Value,
+    /// Or else the path to ask an AWS service for, which [`Self::type_name`] then names.
+    pub request: Option<String>,
 }
 
 /// The reads that `parent` needs. What each finds belongs in the parent's live value, under
@@ -33,7 +35,11 @@ impl Lookup {
     fn new(family: &'static Children, probe: &'static Probe, names: &Value) -> Option<Self> {
         let fields =
             probe.state.iter().map(|(name, template)| Some((name, template.render(names).pop()?)));
-        Some(Self { family, probe, state: fields.collect::<Option<Value>>()? })
+        let request = match &probe.get {
+            Some(path) => Some(path.render(names).pop()?),
+            None => None,
+        };
+        Some(Self { family, probe, request, state: fields.collect::<Option<Value>>()? })
     }
 
     pub fn type_name(&self) -> &'static str {

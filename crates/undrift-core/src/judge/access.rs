@@ -154,6 +154,10 @@ fn permissions_in(value: &Value) -> Option<BTreeSet<Permission>> {
     value::leaves(&Default::default(), value, &mut |_, leaf| {
         documents.extend(value::embedded_json(leaf).as_ref().and_then(policy::tidy));
     });
+    // A function's permissions are listed as bare statements.
+    let bare: Vec<_> =
+        value::items(value).iter().filter(|item| item["Effect"].is_string()).collect();
+    documents.extend(policy::tidy(&serde_json::json!({"Statement": bare})));
     let sets: Option<Vec<_>> = documents.iter().map(policy::permissions).collect();
     Some(sets?.into_iter().flatten().collect())
 }

@@ -17,6 +17,8 @@ entry! {
         /// Values that are news all the same, such as a status of `stopped`.
         #[serde(default)]
         except: Vec<Value>,
+        /// Only on resources that resemble this.
+        when: Option<Value>,
     }
 }
 
@@ -55,6 +57,8 @@ pub enum Form {
     Trimmed,
     /// A Google resource's URL or its path from `projects/` on.
     SelfLink,
+    /// An IP protocol's name or number.
+    Protocol,
     ContainerDefinitions,
 }
 

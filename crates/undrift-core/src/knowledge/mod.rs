@@ -176,4 +176,11 @@ mod tests {
         }
         assert!(!names.is_empty());
     }
+
+    #[test]
+    fn a_meaning_names_its_paths_outright() {
+        for entry in &Knowledge::builtin().meaning {
+            assert!(entry.paths.iter().all(|path| !path.0.contains('*')), "{}", entry.name);
+        }
+    }
 }

@@ -61,6 +61,9 @@ pub struct Source {
     /// For each field of an item that has another name here, that name.
     #[serde(default)]
     pub fields: BTreeMap<String, String>,
+    /// Items that the provider makes along with it, in place of any that its attributes hold.
+    #[serde(default)]
+    pub implies: Vec<Value>,
     /// Its read takes in whatever is live, so its code says what is intended, and its state does not.
     #[serde(default)]
     pub exclusive: bool,
@@ -72,7 +75,10 @@ pub struct Source {
 pub struct Probe {
     #[serde(rename = "type")]
     pub type_name: String,
+    /// A path to ask for, where no resource will do. `type` is then the AWS service.
+    pub get: Option<Template>,
     /// The state to read from, filled in from the parent.
+    #[serde(default)]
     pub state: BTreeMap<String, Template>,
     pub items: Option<String>,
     /// The fields to keep, each with its name in the answer. Empty keeps all.

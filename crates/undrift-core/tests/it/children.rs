@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 use undrift_core::compare::lookups;
 use undrift_core::declared::Declared;
+use undrift_core::finding::Severity;
 
 use crate::case::{Case, recorded};
 use crate::spelling::policy;
@@ -154,4 +155,42 @@ fn a_standalone_tag_explains_its_own_key_and_no_other() {
     recorded("aws_subnet", json!({"id": "subnet-1", "tags": {}}))
         .beside("aws_ec2_tag", json!({"resource_id": "subnet-1", "key": "elb"}))
         .drifts(json!({"tags": {"elb": "1", "x": "elb"}}), "tags.x: null -> 'elb'");
+}
+
+#[test]
+fn an_acl_entrys_protocol_may_come_back_as_a_number() {
+    let entry = |protocol: &str| json!({"ingress": [{"rule_no": 100, "protocol": protocol}]});
+    recorded("aws_network_acl", entry("tcp"))
+        .quiet(entry("6"), "protocol-number")
+        .drifts(entry("17"), "ingress[0].protocol: 'tcp' -> '17'");
+}
+
+#[test]
+fn a_functions_undeclared_permission_is_found_in_its_policy() {
+    let statement = |sid: &str, principal: Value| json!({"Sid": sid, "Effect": "Allow", "Principal": principal, "Action": "lambda:InvokeFunction"});
+    let statements = [
+        statement("nightly", json!({"Service": "events.amazonaws.com"})),
+        statement("FunctionURLAllowPublicAccess", json!("*")),
+    ];
+    let function =
+        recorded("aws_lambda_function", json!({"function_name": "f"})).code(json!({})).beside(
+            "aws_lambda_permission",
+            json!({"function_name": "arn:aws:lambda:r:1:function:f", "statement_id": "nightly"}),
+        );
+    let live = function.view(&function.recorded, |function, claims| {
+        let lookup = lookups(function, claims)
+            .into_iter()
+            .find(|it| it.attribute() == "permissions")
+            .unwrap();
+        assert_eq!(lookup.request.as_deref(), Some("/2015-03-31/functions/f/policy"));
+        json!({"permissions": lookup.items(&json!({"Policy": policy(json!(statements))}))})
+    });
+    function.ranks(live.clone(), Severity::Critical, "to anyone");
+    // The provider adds that statement for a public URL.
+    function
+        .beside(
+            "aws_lambda_function_url",
+            json!({"function_name": "f", "authorization_type": "NONE"}),
+        )
+        .drifts(live, "");
 }

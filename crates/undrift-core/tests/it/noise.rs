@@ -141,9 +141,12 @@ fn a_computed_hash_is_the_only_sign_of_edited_code() {
 
 #[test]
 fn a_version_is_noise_beside_the_change_that_moved_it_and_evidence_alone() {
-    recorded("aws_ssm_parameter", json!({"description": "a", "version": 1}))
+    recorded("aws_ssm_parameter", json!({"description": "a", "version": 1, "has_value_wo": true}))
         .drifts(json!({"description": "b", "version": 2}), "description: 'a' -> 'b'")
         .drifts(json!({"version": 3}), "version: 1 -> 3");
+    // Where the value can be compared, a write that restored it is nothing.
+    recorded("aws_ssm_parameter", json!({"version": 1}))
+        .quiet(json!({"version": 3}), "ssm-parameter-rewritten");
 }
 
 #[test]

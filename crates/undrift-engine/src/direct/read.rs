@@ -165,6 +165,13 @@ impl Reader<'_> {
     /// `None` if there is no such thing.
     async fn look_up(&self, lookup: &Lookup) -> Result<Option<Value>, Problem> {
         let type_name = lookup.type_name();
+        if let Some(path) = &lookup.request {
+            let get = self.session.get(type_name, self.item.scope.region.as_deref(), path);
+            return self
+                .session
+                .within_budget(&self.item.address.type_name, &self.item.facts, get)
+                .await;
+        }
         let schema = self.session.provider.schemas().resource(type_name).ok_or_else(|| {
             Problem::new(
                 GapCode::NotObservable,

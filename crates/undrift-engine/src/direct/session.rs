@@ -5,8 +5,11 @@ use std::collections::HashMap;
 use std::rc::Rc;
 use std::time::Duration;
 
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::sync::{OnceCell, Semaphore};
+use undrift_access::aws::{Aws, AwsSettings, Scope};
+use undrift_access::http;
+use undrift_access::settings::Settings;
 use undrift_core::gap::{GapCode, Problem};
 use undrift_core::knowledge::Facts;
 use undrift_plugin::Provider;
@@ -36,6 +39,8 @@ pub(super) struct Session {
     /// The AWS account that its credentials belong to.
     pub account: Option<String>,
     pub timeout: Duration,
+    /// For requests of our own, with the provider's credentials.
+    aws: (Aws, AwsSettings),
     reads: Semaphore,
     services: RefCell<HashMap<String, Rc<Service>>>,
 }
@@ -87,13 +92,42 @@ impl Session {
             }
         }
         let reads = Semaphore::new(READS_PER_IDENTITY);
+        let dir = launch.working_dir.as_ref().unwrap_or(&context.root);
+        // The block has passed the check for commands, or it would have no process.
+        let settings =
+            AwsSettings::new(&Settings { block: config, env: &launch.env, dir, allow_exec: true });
+        let aws = (context.backends.aws().clone(), settings);
         Ok(Rc::new(Self {
             provider,
             account,
+            aws,
             timeout: context.timeout,
             reads,
             services: RefCell::default(),
         }))
+    }
+
+    /// Asks an AWS service for a JSON document. `None` if there is none at that path.
+    pub(super) async fn get(
+        &self,
+        service: &str,
+        region: Option<&str>,
+        path: &str,
+    ) -> Result<Option<Value>, Problem> {
+        let (aws, settings) = &self.aws;
+        let region = region.or(settings.region()).unwrap_or_default();
+        let url = http::join(&settings.endpoint(service, region)?, &http::encode_path(path));
+        let reply = aws
+            .send(settings, Scope { service, region }, http::Request::get(url).within(self.timeout))
+            .await?;
+        match reply.status {
+            404 => Ok(None),
+            _ if reply.is_success() && reply.json().is_object() => Ok(Some(reply.json())),
+            _ => Err(reply.problem(
+                &format!("get {path} from {service}"),
+                "allow these credentials to read it",
+            )),
+        }
     }
 
     /// Runs `read` when the budget of the type's service has room for it.

@@ -35,7 +35,9 @@ static TYPES: LazyLock<BTreeMap<String, Type>> = LazyLock::new(|| {
     for family in &Knowledge::builtin().children {
         let Some(probe) = &family.probe else { continue };
         for (_, block) in types.iter_mut().filter(|(name, _)| family.applies_to(name)) {
-            block.attributes.insert(family.attribute().into(), probed(probe));
+            // No schema describes the answer to a request of our own.
+            let found = if probe.get.is_some() { Attribute::default() } else { probed(probe) };
+            block.attributes.insert(family.attribute().into(), found);
         }
     }
     types.into_iter().map(|(name, block)| (name, Type::Object(block))).collect()
@@ -115,6 +117,9 @@ fn children_have_their_fields_sources_and_probes() {
             for (field, name) in &source.fields {
                 faults.need(family, &items, field);
                 faults.need(family, &declared, name);
+            }
+            if !source.implies.is_empty() {
+                continue;
             }
             // A source may lack some of the `split` fields, but one with no field declares nothing.
             let declares = |field: &String| {
@@ -238,6 +243,9 @@ impl Faults {
     }
 
     fn need_probe(&mut self, family: &Children, probe: &Probe, is_detail: bool) {
+        if let Some(path) = &probe.get {
+            return path.attributes().for_each(|name| self.need(family, &subjects(family), name));
+        }
         let own = self.need_type(family, &probe.type_name);
         for (name, template) in &probe.state {
             self.need(family, &own, name);

@@ -30,6 +30,8 @@ impl Estate {
         let moto = Moto::start_with(&[("MOTO_IAM_LOAD_MANAGED_POLICIES", "true")])?;
         let proxy = moto.proxy()?;
         proxy.intercept(answer_for_moto);
+        let aws = moto.api().clone();
+        proxy.intercept(move |call| hide_deleted_plan(&aws, call));
         let mut sandbox = Sandbox::new()?;
         sandbox.use_aws(&proxy.url())?;
         let estate = Self { sandbox, _proxy: proxy, moto };
@@ -131,6 +133,18 @@ fn answer_for_moto(call: &Call) -> Option<Reply> {
         _ => return None,
     };
     Some(Response::json(200, &body).into())
+}
+
+/// moto goes on showing a deleted backup plan. On AWS the provider finds it gone, as the provider's
+/// own acceptance tests require.
+fn hide_deleted_plan(aws: &Api, call: &Call) -> Option<Reply> {
+    let id = call.path.strip_prefix("/backup/plans/")?.trim_end_matches('/');
+    let id = Some(id).filter(|id| call.is_read() && !id.contains('/'))?;
+    aws.call("backup", "get_backup_plan", json!({ "BackupPlanId": id }))
+        .ok()?
+        .get("DeletionDate")?;
+    let error = Response::json(400, &json!({ "Message": "There is no such plan." }));
+    Some(error.with_header("X-Amzn-ErrorType", "ResourceNotFoundException").into())
 }
 
 /// The recorded attributes of every managed instance, by address. No two stacks share an address.
