@@ -1,29 +1,33 @@
 //! Turns what was observed of each stack into findings, suppressions and gaps.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde_json::Value;
-use undrift_core::compare::{self, Claimant, Claims, MASK, Resource, Secrets};
+use undrift_core::compare::{self, Claimant, Claims, MASK, Resource, Secrets, Settlement};
 use undrift_core::declared::IgnoreChanges;
-use undrift_core::finding::{Confidence, Finding, FindingId, Kind, Severity, Suppression};
+use undrift_core::finding::{Confidence, Finding, FindingId, Kind, Origin, Severity, Suppression};
 use undrift_core::gap::{Gap, GapCode, Problem};
-use undrift_core::scope::{self, Scope};
+use undrift_core::lifecycle::Resolution;
+use undrift_core::scope::Scope;
 
 use crate::context::Context;
 use crate::estate::Estate;
 use crate::estate::stack::{Item, Stack};
 use crate::observation::{Live, Observed};
+use crate::past::Past;
 
 #[derive(Default)]
 pub(crate) struct Assessment {
     pub findings: Vec<Finding>,
     pub suppressed: Vec<Suppression>,
     pub gaps: Vec<Gap>,
+    /// The findings of earlier runs that no longer hold.
+    pub cleared: Vec<(FindingId, Resolution)>,
     /// Some finding rests on no state in the estate claiming an item.
     pub rests_on_estate: bool,
 }
 
-pub(crate) fn assess(context: &Context, estate: &Estate) -> Assessment {
+pub(crate) fn assess(context: &Context, estate: &Estate, past: &Past) -> Assessment {
     let observed =
         || estate.stacks.iter().filter_map(|stack| Some((stack, stack.observed.as_ref()?)));
     let mut claims = estate.claims();
@@ -44,6 +48,7 @@ pub(crate) fn assess(context: &Context, estate: &Estate) -> Assessment {
     let unread = estate.unread();
     let mut assessor = Assessor {
         context,
+        past,
         claims,
         estate_is_known: unread.is_empty(),
         found: Assessment::default(),
@@ -92,8 +97,7 @@ pub(crate) fn finding(
     key: &str,
 ) -> Finding {
     let type_name = &item.address.type_name;
-    let identity = scope::identity(type_name, view.recorded)
-        .unwrap_or_else(|| format!("{} {}", stack.name, item.address));
+    let identity = stack.identity(item);
     let id = Secrets::of(view).attribute("id");
     Finding {
         stack: Some(stack.name.clone()),
@@ -113,6 +117,7 @@ pub(crate) fn finding(
 
 struct Assessor<'a> {
     context: &'a Context,
+    past: &'a Past,
     claims: Claims,
     estate_is_known: bool,
     found: Assessment,
@@ -121,7 +126,7 @@ struct Assessor<'a> {
 impl Assessor<'_> {
     fn stack(&mut self, stack: &Stack, observed: &Observed) {
         self.found.gaps.extend(observed.gaps.iter().cloned());
-        self.found.findings.extend(observed.unapplied.iter().cloned());
+        self.found.findings.extend(observed.unapplied.iter().flatten().cloned());
         let unavailable =
             stack.config.as_ref().map(|config| config.unavailable_modules()).unwrap_or_default();
         let gone_parents: HashMap<&str, &Item> = observed
@@ -137,15 +142,24 @@ impl Assessor<'_> {
             })
             .collect();
 
+        let partly_read: HashSet<&String> =
+            observed.gaps.iter().filter_map(|gap| gap.address.as_ref()).collect();
         let mut doubtful_modules = BTreeSet::new();
         for (at, observation) in &observed.resources {
             let item = &stack.items[*at];
             let view = stack.view(item, observation.schema.as_deref(), observation.sides());
             let mut findings = match observation.live {
-                Live::Gone(confidence) => {
-                    vec![Finding { confidence, ..deleted(stack, item, view, &gone_parents) }]
-                }
-                Live::Present(_) => self.changed(stack, item, view),
+                Live::Gone(confidence) => vec![self.gone(
+                    stack,
+                    item,
+                    Finding { confidence, ..deleted(stack, item, view, &gone_parents) },
+                )],
+                Live::Present(_) => self.changed(
+                    stack,
+                    item,
+                    view,
+                    !partly_read.contains(&item.address.to_string()),
+                ),
             };
             // A module that is not at hand may hold an `ignore_changes` for this.
             let block = item.address.block();
@@ -167,8 +181,31 @@ impl Assessor<'_> {
         self.blinded_blocks(stack);
     }
 
-    fn changed(&mut self, stack: &Stack, item: &Item, view: Resource<'_>) -> Vec<Finding> {
-        let comparison = compare::compare(view, &self.claims);
+    fn gone(&mut self, stack: &Stack, item: &Item, mut deletion: Finding) -> Finding {
+        let changes = self.past.open_on(stack, item).filter(|(open, _)| open.kind == Kind::Changed);
+        let over = |(open, _): &(Finding, _)| {
+            (open.id.clone(), Resolution::Other("the resource was deleted".into()))
+        };
+        self.found.cleared.extend(changes.map(over));
+        self.past.annotate(&mut deletion, stack, item, None);
+        deletion
+    }
+
+    /// Only a resource that was `read_whole` can show that an earlier finding is over.
+    fn changed(
+        &mut self,
+        stack: &Stack,
+        item: &Item,
+        view: Resource<'_>,
+        read_whole: bool,
+    ) -> Vec<Finding> {
+        let open: Vec<_> = self
+            .past
+            .open_on(stack, item)
+            .filter_map(|(_, note)| note.expectation.clone())
+            .collect();
+        let comparison =
+            compare::compare_again(view, &self.claims, self.past.memory(stack, item, &open));
         self.found.suppressed.extend(comparison.excuses.into_iter().map(|excuse| Suppression {
             stack: Some(stack.name.clone()),
             address: Some(item.address.to_string()),
@@ -194,7 +231,7 @@ impl Assessor<'_> {
             let argument =
                 argument.and_then(|(code, name)| code.argument_locations.get(name).cloned());
             let sure = self.estate_is_known || !difference.unclaimed;
-            findings.push(Finding {
+            let mut finding = Finding {
                 severity: difference.severity,
                 reasons: difference.reasons,
                 subject: difference.subject,
@@ -204,7 +241,35 @@ impl Assessor<'_> {
                 origin: difference.origin,
                 location: argument.or(base.location.clone()),
                 ..base
-            });
+            };
+            // Nobody is to undo what the cloud did, so state's taking it in is the end of it.
+            let expectation =
+                Some(difference.expectation).filter(|_| difference.origin != Origin::Provider);
+            self.past.annotate(&mut finding, stack, item, expectation);
+            findings.push(finding);
+        }
+
+        let is_over = |(open, _): &&(Finding, _)| {
+            read_whole && !findings.iter().any(|finding| finding.id == open.id)
+        };
+        for (open, note) in self.past.open_on(stack, item).filter(is_over) {
+            let settled = |key: &String| {
+                comparison.settled.iter().find(|(settled, _)| settled == key).map(|(_, how)| *how)
+            };
+            let resolution =
+                match (open.kind, note.expectation.as_ref().map(|expected| settled(&expected.key)))
+                {
+                    (Kind::Deleted, _) | (Kind::Changed, Some(Some(Settlement::Reverted))) => {
+                        Resolution::Reverted
+                    }
+                    (Kind::Changed, Some(Some(Settlement::Codified))) => Resolution::Codified,
+                    (Kind::Changed, Some(Some(Settlement::Ignored))) => Resolution::Ignored,
+                    (Kind::Changed, None) => {
+                        Resolution::Other("state has caught up with the cloud".into())
+                    }
+                    _ => continue,
+                };
+            self.found.cleared.push((open.id.clone(), resolution));
         }
         findings
     }
@@ -241,13 +306,15 @@ impl Assessor<'_> {
             }
             let recorded = &stack.instance(item).attributes;
             let view = stack.view(item, None, (recorded, recorded));
-            self.found.findings.push(Finding {
+            let mut blinded = Finding {
                 severity: Severity::Medium,
                 reasons: vec!["`ignore_changes = all` hides every change to it; name only the attributes that move".into()],
                 subject: "ignore_changes".into(),
                 owner: self.tagged_owner(view),
                 ..finding(stack, item, view, Kind::Hygiene, "ignore_changes")
-            });
+            };
+            self.past.annotate(&mut blinded, stack, item, None);
+            self.found.findings.push(blinded);
         }
     }
 }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use undrift_core::Environment;
+use undrift_core::finding::Severity;
 use undrift_core::gap::{GapCode, Problem};
 use undrift_terraform::backend::Backends;
 
@@ -79,6 +80,16 @@ impl Context {
             Ok(inside) => inside.to_owned(),
             Err(_) => path,
         }
+    }
+
+    /// The threshold from the flag, else the settings, else the default.
+    pub(crate) fn fail_on(&self, flag: Option<Option<Severity>>) -> Option<Severity> {
+        flag.or(self.settings.fail_on.map(|threshold| threshold.0)).unwrap_or(Some(Severity::Low))
+    }
+
+    pub(crate) fn shorten_all(&self, outcome: &mut crate::Outcome) {
+        let problems = outcome.gaps.iter_mut().map(|gap| &mut gap.problem);
+        problems.chain(&mut outcome.error).for_each(|problem| self.shorten(problem));
     }
 
     /// A problem whose paths start at the estate's root.

@@ -13,7 +13,6 @@ const DEFAULT_FILE_NAME: &str = "ledger.db";
 
 impl Context {
     /// Opens the ledger that `flag` or the settings name, and makes it if there is none yet.
-    #[expect(dead_code, reason = "the scan does not record yet")]
     pub(crate) async fn ledger(&self, flag: Option<&str>) -> Result<Option<Ledger>, Problem> {
         let Some(place) = self.ledger_place(flag)? else {
             return Ok(None);

@@ -4,6 +4,7 @@
 //! the findings against the user's settings and exceptions.
 
 mod assess;
+mod audit;
 mod context;
 mod direct;
 mod estate;
@@ -11,12 +12,17 @@ mod ledger;
 mod observation;
 mod options;
 mod outcome;
+mod past;
 mod planned;
 mod review;
 mod scan;
 pub mod settings;
 mod survey;
+mod who;
 
+pub use undrift_cloud::{Cause, CauseKind, causes};
+
+pub use self::audit::{AuditOptions, audit};
 pub use self::options::{Engine, Progress, ScanOptions, Selection};
 pub use self::outcome::{Outcome, Run, StackSummary, Status};
 pub use self::scan::scan;

@@ -17,7 +17,8 @@ pub(crate) struct Observed {
     /// By position among the stack's items. An item that could not be read has a gap in its place.
     pub resources: BTreeMap<usize, Observation>,
     pub gaps: Vec<Gap>,
-    pub unapplied: Vec<Finding>,
+    /// `None` unless a plan has looked for unapplied code.
+    pub unapplied: Option<Vec<Finding>>,
 }
 
 #[derive(Clone)]
@@ -36,7 +37,7 @@ pub(crate) enum Live {
 
 impl Observed {
     pub(crate) fn by(engine: Engine) -> Self {
-        Self { engine, resources: BTreeMap::new(), gaps: Vec::new(), unapplied: Vec::new() }
+        Self { engine, resources: BTreeMap::new(), gaps: Vec::new(), unapplied: None }
     }
 
     /// Takes in a direct second look at some of the stack's `items`. Where the direct engine could
@@ -60,7 +61,7 @@ impl Observed {
 
     pub(crate) fn add_unapplied(&mut self, found: Result<Vec<Finding>, Gap>) {
         match found {
-            Ok(findings) => self.unapplied = findings,
+            Ok(findings) => self.unapplied = Some(findings),
             Err(gap) => self.gaps.push(gap),
         }
     }

@@ -17,6 +17,10 @@ pub struct ScanOptions {
     /// States that have no code beside them.
     pub states: Vec<String>,
     pub unapplied: bool,
+    /// Ask the audit APIs who made each change.
+    pub who: bool,
+    /// Exported audit logs: files, folders or bucket locations.
+    pub audit_logs: Vec<String>,
     pub engine: Option<Engine>,
     pub exceptions: Option<PathBuf>,
     /// A path, a PostgreSQL URL, or `none`.

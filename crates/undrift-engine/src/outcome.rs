@@ -14,6 +14,8 @@ pub struct Outcome {
     pub findings: Vec<Finding>,
     pub suppressed: Vec<Suppression>,
     pub gaps: Vec<Gap>,
+    /// How many findings from earlier runs this one found to be over.
+    pub closed: usize,
     /// Why the scan could not go on.
     pub error: Option<Problem>,
     /// The least severity that is to fail a pipeline, if any is.
@@ -50,6 +52,17 @@ pub enum Status {
     Failed,
 }
 
+impl Status {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Clean => "clean",
+            Self::Drift => "drift",
+            Self::Incomplete => "incomplete",
+            Self::Failed => "failed",
+        }
+    }
+}
+
 impl Outcome {
     /// A run that has just begun.
     pub fn new(run_id: Option<String>) -> Self {
@@ -65,6 +78,7 @@ impl Outcome {
             findings: Vec::new(),
             suppressed: Vec::new(),
             gaps: Vec::new(),
+            closed: 0,
             error: None,
             fail_on: Some(Severity::Low),
         }

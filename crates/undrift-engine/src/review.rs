@@ -1,28 +1,86 @@
 //! Gives the user the last word: severities from the settings, owners, and exceptions.
 
 use std::collections::{HashMap, HashSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use jiff::civil::Date;
 use undrift_core::exception::{Exception, Subject};
 use undrift_core::finding::{Finding, FindingId, Kind, Severity};
 use undrift_core::glob;
+use undrift_core::lifecycle::Resolution;
 use undrift_core::scope::Scope;
 
 use crate::Outcome;
 use crate::context::Context;
 use crate::estate::Estate;
+use crate::past::Past;
 use crate::settings::codeowners::CodeOwners;
 
+/// Returns the open findings of `past` that the exceptions, or their mending, have ended.
 pub(crate) fn review(
     context: &Context,
     estate: &Estate,
-    exceptions: &[Exception],
+    past: &Past,
+    exceptions: &Exceptions,
     outcome: &mut Outcome,
-) {
+) -> Vec<(FindingId, Resolution)> {
     let today = jiff::tz::TimeZone::UTC.to_datetime(outcome.run.started_at).date();
+    rate_and_own(context, estate, &mut outcome.findings);
+    tell_apart(&mut outcome.findings);
+
+    let mut ended = Vec::new();
+    for exception in exceptions.entries.iter().filter(|exception| exception.is_active(today)) {
+        outcome.findings.retain_mut(|finding| {
+            let remains = exception.apply(finding, &mut outcome.suppressed);
+            ended.extend(
+                (!remains && past.is_open(&finding.id))
+                    .then(|| (finding.id.clone(), Resolution::Ignored)),
+            );
+            remains
+        });
+        for gap in outcome.gaps.iter_mut().filter(|gap| exception.accepts(gap)) {
+            gap.accepted = true;
+            gap.problem.hint = format!("accepted in {}: {}", exception.location, exception.reason);
+        }
+    }
+
+    // Entries with one meaning are one finding. Those that this run cannot judge stay as they are.
+    let mut standing = HashSet::new();
+    for exception in &exceptions.entries {
+        match faults(estate, exception, today) {
+            Some(faults) if faults.is_empty() => {}
+            Some(faults) => outcome.findings.extend(
+                Some(hygiene(exception, faults))
+                    .filter(|finding| standing.insert(finding.id.clone())),
+            ),
+            None => drop(standing.insert(hygiene(exception, Vec::new()).id)),
+        }
+    }
+    let is_mended = |open: &&Finding| {
+        !standing.contains(&open.id)
+            && open.location.as_ref().is_some_and(|at| at.file == exceptions.file)
+    };
+    ended.extend(past.about_exceptions().filter(is_mended).map(|open| {
+        (open.id.clone(), Resolution::Other("the entry was renewed or removed".into()))
+    }));
+
+    outcome.gaps.sort_by(|a, b| {
+        (a.accepted, &a.stack, &a.address).cmp(&(b.accepted, &b.stack, &b.address))
+    });
+    ended
+}
+
+/// The exceptions file, which need not exist.
+pub(crate) struct Exceptions {
+    /// As reports name it.
+    pub file: PathBuf,
+    pub entries: Vec<Exception>,
+}
+
+pub(crate) fn rate_and_own(context: &Context, estate: &Estate, findings: &mut [Finding]) {
     let (ratings, owners) = (context.settings.ratings(), CodeOwners::load(&context.root));
-    for finding in &mut outcome.findings {
+    // A finding that comes straight from the ledger has been through this.
+    for finding in findings.iter_mut().filter(|finding| finding.tracking.is_none()) {
         if let Some(location) = &mut finding.location {
             location.file = context.relative(&location.file);
         }
@@ -31,23 +89,6 @@ pub(crate) fn review(
             finding.owner = owner(estate, &owners, finding);
         }
     }
-
-    for exception in exceptions.iter().filter(|exception| exception.is_active(today)) {
-        outcome.findings.retain_mut(|finding| exception.apply(finding, &mut outcome.suppressed));
-        for gap in outcome.gaps.iter_mut().filter(|gap| exception.accepts(gap)) {
-            gap.accepted = true;
-            gap.problem.hint = format!("accepted in {}: {}", exception.location, exception.reason);
-        }
-    }
-    outcome
-        .findings
-        .extend(exceptions.iter().filter_map(|exception| hygiene(estate, exception, today)));
-
-    tell_apart(&mut outcome.findings);
-    worst_first(&mut outcome.findings);
-    outcome.gaps.sort_by(|a, b| {
-        (a.accepted, &a.stack, &a.address).cmp(&(b.accepted, &b.stack, &b.address))
-    });
 }
 
 /// The stack's setting, else the owner of the declaring file, else that of the stack's directory.
@@ -71,7 +112,8 @@ fn owner(estate: &Estate, owners: &CodeOwners, finding: &Finding) -> Option<Stri
         .or_else(|| owners.owner(file.strip_prefix(".").unwrap_or(&file)).map(str::to_owned))
 }
 
-fn hygiene(estate: &Estate, exception: &Exception, today: Date) -> Option<Finding> {
+/// What is wrong with an entry. `None` if it is about stacks that this run does not check.
+fn faults(estate: &Estate, exception: &Exception, today: Date) -> Option<Vec<String>> {
     let mut faults = exception.faults(today);
     let mut named = estate
         .stacks
@@ -95,22 +137,22 @@ fn hygiene(estate: &Estate, exception: &Exception, today: Date) -> Option<Findin
             faults.push("the exception matches no resource in the estate".into());
         }
     } else if !named.any(|stack| stack.selected) {
-        // It is for the run that checks that stack to complain.
         return None;
     }
-    if faults.is_empty() {
-        return None;
-    }
+    Some(faults)
+}
+
+fn hygiene(exception: &Exception, faults: Vec<String>) -> Finding {
     let name = format!("{:?} {} {:?}", exception.stack, exception.resource, exception.subject);
     let id = FindingId::new(&Scope::default(), &name, Kind::Hygiene, "exception");
-    Some(Finding {
+    Finding {
         stack: exception.stack.clone(),
         address: Some(exception.resource.clone()),
         subject: "exception".into(),
         owner: Some(exception.owner.clone()),
         location: Some(exception.location.clone()),
         ..Finding::new(id, Kind::Hygiene, Severity::Low, faults)
-    })
+    }
 }
 
 /// Two resources can look alike, where they record no account or two stacks manage one object.
@@ -123,7 +165,7 @@ fn tell_apart(findings: &mut [Finding]) {
     }
 }
 
-fn worst_first(findings: &mut [Finding]) {
+pub(crate) fn worst_first(findings: &mut [Finding]) {
     let mut worst = HashMap::new();
     for finding in findings.iter() {
         let severity = worst

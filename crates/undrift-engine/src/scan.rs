@@ -4,7 +4,6 @@ use std::path::Path;
 
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
-use undrift_core::exception::Exception;
 use undrift_core::finding::Kind;
 use undrift_core::gap::{GapCode, Problem};
 use undrift_terraform::tool::PlanKind;
@@ -15,8 +14,10 @@ use crate::direct::Direct;
 use crate::estate::stack::Stack;
 use crate::estate::{AT_ONCE, Estate};
 use crate::observation::{Live, Observed};
+use crate::past::{self, Changes, Past};
+use crate::review::Exceptions;
 use crate::settings::exceptions;
-use crate::{Engine, Outcome, Progress, ScanOptions, StackSummary, planned, review};
+use crate::{Engine, Outcome, Progress, ScanOptions, StackSummary, planned, review, who};
 
 /// Each plan starts its own providers, which take hundreds of megabytes apiece.
 const PLANS_AT_ONCE: usize = 4;
@@ -34,8 +35,7 @@ pub async fn scan(options: &ScanOptions, progress: &dyn Progress) -> Outcome {
         Ok(context) => {
             let scan = Scan { context: &context, options, progress };
             outcome.error = scan.run(&mut outcome).await.err();
-            let problems = outcome.gaps.iter_mut().map(|gap| &mut gap.problem);
-            problems.chain(&mut outcome.error).for_each(|problem| context.shorten(problem));
+            context.shorten_all(&mut outcome);
         }
         Err(problem) => outcome.error = Some(problem),
     }
@@ -52,8 +52,7 @@ struct Scan<'a> {
 impl Scan<'_> {
     async fn run(&self, outcome: &mut Outcome) -> Result<(), Problem> {
         let Self { context, options, .. } = *self;
-        let in_file = context.settings.fail_on.map(|threshold| threshold.0);
-        outcome.fail_on = options.fail_on.or(in_file).unwrap_or(outcome.fail_on);
+        outcome.fail_on = context.fail_on(options.fail_on);
         let exceptions = self.exceptions()?;
 
         let mut estate = Estate::index(context, options).await?;
@@ -64,27 +63,49 @@ impl Scan<'_> {
                 .next()
                 .map_or_else(|| self.nothing_to_scan(), |gap| gap.problem));
         }
-        let found = self.check(&mut estate).await;
+        let ledger = context.ledger(options.ledger.as_deref()).await?;
+        let past = match &ledger {
+            Some(ledger) => Past::new(ledger.recall().await?),
+            None => Past::default(),
+        };
+
+        let direct = Direct::new(context, self.progress);
+        let mut found = self.check(&mut estate, &direct, &past).await;
+        let forget = past.find_departed(&estate, &direct, &mut found).await;
+        past.close(&estate, &mut found);
 
         outcome.stacks = estate.stacks.iter().filter_map(summary).collect();
         outcome.findings = found.findings;
         outcome.suppressed = found.suppressed;
         outcome.gaps = found.gaps.into_iter().chain(estate.gaps.iter().cloned()).collect();
-        review::review(context, &estate, &exceptions, outcome);
-        Ok(())
+        if options.who || !options.audit_logs.is_empty() {
+            let findings = &mut outcome.findings;
+            outcome.gaps.extend(
+                who::attribute(context, &estate, findings, &options.audit_logs, options.who).await,
+            );
+        }
+        let mut cleared = found.cleared;
+        cleared.extend(review::review(context, &estate, &past, &exceptions, outcome));
+
+        let changes = |cleared| Changes { cleared, remember: past.profiles(&estate), forget };
+        let recorded = match &ledger {
+            Some(ledger) => past::record(context, ledger, outcome, changes(cleared)).await,
+            None => Ok(()),
+        };
+        review::worst_first(&mut outcome.findings);
+        recorded
     }
 
     /// Observes and assesses, until no state has moved under the findings.
-    async fn check(&self, estate: &mut Estate) -> Assessment {
-        let direct = Direct::new(self.context, self.progress);
+    async fn check(&self, estate: &mut Estate, direct: &Direct<'_>, past: &Past) -> Assessment {
         for round in 0..=MAX_RECHECKS {
-            self.observe(estate, &direct).await;
-            let found = assess(self.context, estate);
+            self.observe(estate, direct).await;
+            let found = assess(self.context, estate, past);
             if !self.reload_deployed(estate, &found, round == MAX_RECHECKS).await {
                 return found;
             }
         }
-        assess(self.context, estate)
+        assess(self.context, estate, past)
     }
 
     /// Observes each selected stack that has not been observed yet.
@@ -251,7 +272,7 @@ impl Scan<'_> {
         stack.engine(self.context, self.options.engine)
     }
 
-    fn exceptions(&self) -> Result<Vec<Exception>, Problem> {
+    fn exceptions(&self) -> Result<Exceptions, Problem> {
         let context = self.context;
         let flag =
             self.options.exceptions.as_ref().map(|path| context.selection.working_dir.join(path));
@@ -259,9 +280,10 @@ impl Scan<'_> {
         let default = context.root.join(exceptions::DEFAULT_FILE_NAME);
         let usual =
             [default.clone(), default.with_extension("yml")].into_iter().find(|path| path.exists());
-        named
-            .or(usual)
-            .map_or(Ok(Vec::new()), |path| exceptions::load(&path, &context.relative(&path)))
+        let path = named.or(usual);
+        let file = context.relative(path.as_ref().unwrap_or(&default));
+        let entries = path.map_or(Ok(Vec::new()), |path| exceptions::load(&path, &file))?;
+        Ok(Exceptions { file, entries })
     }
 
     fn nothing_to_scan(&self) -> Problem {

@@ -8,11 +8,12 @@ use undrift_core::Environment;
 use undrift_core::address::{Address, Mode, ProviderAddress};
 use undrift_core::compare::{Claims, Code, Resource};
 use undrift_core::declared::{Declaration, Declared, IgnoreChanges};
+use undrift_core::finding::{FindingId, Kind};
 use undrift_core::gap::{Gap, Problem};
 use undrift_core::knowledge::Facts;
 use undrift_core::path::AttrPath;
 use undrift_core::schema::Schema;
-use undrift_core::scope::Scope;
+use undrift_core::scope::{self, Scope};
 use undrift_terraform::backend::{Backend, DEFAULT_WORKSPACE};
 use undrift_terraform::config::Config;
 use undrift_terraform::eval::{self, Evaluator};
@@ -50,6 +51,8 @@ pub(crate) struct Stack {
 pub(crate) struct Item {
     /// Its position in the state.
     pub at: usize,
+    /// Names the object in the cloud from run to run, whatever its address.
+    pub key: String,
     /// Where `moved` blocks have taken it.
     pub address: Address,
     pub scope: Scope,
@@ -98,6 +101,12 @@ impl Stack {
 
     pub(crate) fn instance(&self, item: &Item) -> &Instance {
         &self.state.instances[item.at]
+    }
+
+    /// What tells the instance from all others in its scope.
+    pub(crate) fn identity(&self, item: &Item) -> String {
+        let own = scope::identity(&item.address.type_name, &self.instance(item).attributes);
+        own.unwrap_or_else(|| format!("{} {}", self.name, item.address))
     }
 
     pub(crate) fn gap(&self, item: Option<&Item>, problem: Problem, accepted: bool) -> Gap {
@@ -189,10 +198,11 @@ impl Stack {
                 .unwrap_or_else(|| instance.address.clone());
             let evaluator =
                 evaluator.as_ref().filter(|_| self.selected || Claims::needs_code(type_name));
-            let declaration = evaluator.and_then(|evaluator| evaluator.resource(&address));
+            let declaration = evaluator.and_then(|evaluator| evaluator.resource(&instance.address));
             let in_code = declaration.iter().flat_map(|declaration| &declaration.sensitive);
             items.push(Item {
                 at,
+                key: String::new(),
                 scope: Scope::of(type_name, &instance.attributes),
                 facts: facts
                     .entry(type_name)
@@ -205,6 +215,9 @@ impl Stack {
             });
         }
         self.share_accounts(&mut items);
+        for item in &mut items {
+            item.key = FindingId::new(&item.scope, &self.identity(item), Kind::Changed, "").0;
+        }
         items
     }
 

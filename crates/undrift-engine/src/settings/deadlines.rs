@@ -34,7 +34,6 @@ struct BySeverity {
 struct Allowed(#[schemars(with = "String")] SignedDuration);
 
 impl Settings {
-    #[expect(dead_code, reason = "the scan does not record yet")]
     pub(crate) fn deadlines(&self) -> Deadlines {
         let DeadlineSettings { acknowledge, resolve, review } = &self.deadlines;
         let mut deadlines = Deadlines::default();

@@ -16,6 +16,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 use toml::Spanned;
+use undrift_cloud::Identities;
 use undrift_core::finding::Severity;
 use undrift_core::gap::Problem;
 use undrift_core::rating::Rating;
@@ -53,6 +54,9 @@ pub(crate) struct Settings {
     /// The tags or labels that name a resource's owner, in order and in any case. The default is
     /// `owner`, then `team`.
     pub owner_tags: Option<Vec<String>>,
+    /// Who may write, for `undrift audit` and for the origin of a change: lists of `pipelines`,
+    /// `services` and `break_glass` principals. Each is matched whole, and `*` is a wildcard.
+    identities: IdentitySettings,
     /// Inputs of root modules. Later entries override earlier ones.
     pub stack: Vec<StackSettings>,
     /// Changes to provider and backend blocks, applied in order.
@@ -144,6 +148,14 @@ struct SeveritySettings {
     reason: Option<String>,
 }
 
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct IdentitySettings {
+    pipelines: Vec<String>,
+    services: Vec<String>,
+    break_glass: Vec<String>,
+}
+
 /// Stands in for [`Severity`] in the JSON Schema.
 struct Level;
 
@@ -189,6 +201,15 @@ pub(crate) fn load(root: &Path) -> Result<Settings, Problem> {
 }
 
 impl Settings {
+    pub(crate) fn identities(&self) -> Identities {
+        let IdentitySettings { pipelines, services, break_glass } = &self.identities;
+        Identities {
+            pipelines: pipelines.clone(),
+            services: services.clone(),
+            break_glass: break_glass.clone(),
+        }
+    }
+
     pub(crate) fn ratings(&self) -> Vec<Rating> {
         let rating = |entry: &SeveritySettings| Rating {
             stack: entry.stack.clone(),

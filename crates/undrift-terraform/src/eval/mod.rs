@@ -93,6 +93,25 @@ impl<'a> Evaluator<'a> {
         }
     }
 
+    /// Whether the code gives this very instance. `None` if that depends on something unknown.
+    pub fn declares(&self, address: &Address) -> Option<bool> {
+        self.steps.set(0);
+        let mut module = Rc::clone(&self.root);
+        for step in &address.module.0 {
+            let Some(call) = module.code().calls.get(&step.name) else {
+                return Some(false);
+            };
+            if !self.instance_keys(&module, &call.repetition).ok()?.contains(&step.key) {
+                return Some(false);
+            }
+            module = self.child(&module, step.clone())?;
+        }
+        let Some((module, resource)) = self.block_of(address) else {
+            return Some(false);
+        };
+        Some(self.instance_keys(&module, &resource.repetition).ok()?.contains(&address.key))
+    }
+
     /// What the code declares for one instance, or `None` if no block at hand declares it.
     ///
     /// The address may be from before a `moved` block. If the code no longer gives the instance's

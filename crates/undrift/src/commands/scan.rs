@@ -15,6 +15,8 @@ pub(super) async fn run(args: &ScanArgs) -> Exit {
         plans: args.plan.clone(),
         states: args.state.clone(),
         unapplied: args.unapplied,
+        who: false,
+        audit_logs: Vec::new(),
         engine: args.engine,
         exceptions: args.exceptions.clone(),
         ledger: args.ledger.place.clone(),

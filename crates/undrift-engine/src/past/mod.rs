@@ -1,0 +1,237 @@
+//! What the ledger remembers, in the engine's terms: the open findings with what they expected, and
+//! the resources that earlier runs saw.
+//!
+//! `closing` decides which open findings this run has checked, and `departed` looks for resources
+//! that have left state.
+
+pub(crate) mod closing;
+pub(crate) mod departed;
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use undrift_core::compare::{self, Baseline, Expectation, Memory};
+use undrift_core::finding::{Finding, FindingId};
+use undrift_core::gap::{GapCode, Problem};
+use undrift_core::lifecycle::Resolution;
+use undrift_ledger::{CheckedStack, Ledger, Recall, Record, Remembered};
+
+use self::departed::Handle;
+use crate::context::Context;
+use crate::estate::Estate;
+use crate::estate::stack::{Item, Stack};
+use crate::observation::{Live, Observation};
+use crate::{Outcome, StackSummary};
+
+/// Empty when there is no ledger.
+#[derive(Default)]
+pub(crate) struct Past {
+    key: Vec<u8>,
+    open: Vec<(Finding, Note)>,
+    open_ids: HashSet<FindingId>,
+    /// Positions in `open`, by resource.
+    open_by_resource: HashMap<String, Vec<usize>>,
+    /// With the name of the stack that each was in.
+    resources: HashMap<String, (String, Profile)>,
+    last_checked: BTreeMap<String, Timestamp>,
+}
+
+/// A finding's `memory`. It is stored, so its fields are a format.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Note {
+    /// The key of its resource.
+    pub resource: String,
+    /// Of the state that held the resource. Another state's lacking it means nothing.
+    pub lineage: String,
+    pub expectation: Option<Expectation>,
+    /// When it was last seen right.
+    pub since: Option<Timestamp>,
+}
+
+/// What is kept of every resource that was checked. It is stored too, and holds no secret.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+struct Profile {
+    lineage: String,
+    baseline: Baseline,
+    handle: Option<Handle>,
+}
+
+impl Past {
+    pub(crate) fn new(recall: Recall) -> Self {
+        let open: Vec<_> = recall
+            .open
+            .into_iter()
+            .map(|finding| (Note::of(&finding), finding))
+            .map(|(note, finding)| (finding, note))
+            .collect();
+        let mut open_by_resource: HashMap<_, Vec<_>> = HashMap::new();
+        for (at, (_, note)) in open.iter().enumerate() {
+            open_by_resource.entry(note.resource.clone()).or_default().push(at);
+        }
+        let profile =
+            |one: Remembered| Some((one.key, (one.stack, serde_json::from_value(one.data).ok()?)));
+        let resources = recall.resources.into_iter().filter_map(profile).collect();
+        let open_ids = open.iter().map(|(finding, _)| finding.id.clone()).collect();
+        Self {
+            key: recall.key.to_vec(),
+            open,
+            open_ids,
+            open_by_resource,
+            resources,
+            last_checked: recall.last_checked,
+        }
+    }
+
+    pub(crate) fn is_open(&self, id: &FindingId) -> bool {
+        self.open_ids.contains(id)
+    }
+
+    /// The open findings on one instance.
+    pub(crate) fn open_on<'a>(
+        &'a self,
+        stack: &'a Stack,
+        item: &'a Item,
+    ) -> impl Iterator<Item = &'a (Finding, Note)> {
+        let positions = self.open_by_resource.get(&item.key).into_iter().flatten();
+        // Without an account, the same name in another stack may well be another resource.
+        let is_certain = item.scope.account.is_some();
+        positions.map(|at| &self.open[*at]).filter(move |(finding, note)| {
+            is_certain
+                || finding.stack.as_ref() == Some(&stack.name)
+                || (!note.lineage.is_empty() && note.lineage == stack.state.lineage)
+        })
+    }
+
+    /// `open` are the expectations of [`Self::open_on`].
+    pub(crate) fn memory<'a>(
+        &'a self,
+        stack: &Stack,
+        item: &Item,
+        open: &'a [Expectation],
+    ) -> Memory<'a> {
+        let profile = self.resources.get(&item.key).filter(|(name, _)| *name == stack.name);
+        Memory { key: &self.key, open, baseline: profile.map(|(_, profile)| &profile.baseline) }
+    }
+
+    /// Gives a finding on `item` what the next run will need.
+    pub(crate) fn annotate(
+        &self,
+        finding: &mut Finding,
+        stack: &Stack,
+        item: &Item,
+        expectation: Option<Expectation>,
+    ) {
+        let earlier = self.open_on(stack, item).find(|(open, _)| open.id == finding.id);
+        let since =
+            earlier.map_or(self.last_checked.get(&stack.name).copied(), |(_, note)| note.since);
+        let note = Note {
+            resource: item.key.clone(),
+            lineage: stack.state.lineage.clone(),
+            expectation,
+            since,
+        };
+        finding.memory = note.into();
+    }
+
+    /// The profiles of the resources that this run saw, where they are not as the ledger has them.
+    pub(crate) fn profiles(&self, estate: &Estate) -> Vec<Remembered> {
+        let mut changed = BTreeMap::new();
+        for stack in &estate.stacks {
+            for (at, seen) in stack.observed.iter().flat_map(|observed| &observed.resources) {
+                let key = &stack.items[*at].key;
+                let entry = self
+                    .profile(stack, &stack.items[*at], seen)
+                    .map(|profile| (stack.name.clone(), profile));
+                if let Some(entry) = entry.filter(|entry| self.resources.get(key) != Some(entry)) {
+                    changed.insert(key.clone(), entry);
+                }
+            }
+        }
+        let stored = |(key, (stack, profile))| Remembered {
+            key,
+            stack,
+            data: serde_json::to_value::<Profile>(profile).unwrap_or_default(),
+        };
+        changed.into_iter().map(stored).collect()
+    }
+
+    fn profile(&self, stack: &Stack, item: &Item, seen: &Observation) -> Option<Profile> {
+        let view = stack.view(item, seen.schema.as_deref(), seen.sides());
+        let earlier = self.resources.get(&item.key).map(|(_, profile)| profile);
+        // A plan has no schema, and so knows less than a direct read did.
+        if seen.schema.is_none() && earlier.is_some_and(|profile| profile.handle.is_some()) {
+            let baseline = compare::baseline(view, &self.key);
+            return earlier.map(|earlier| Profile { baseline, ..earlier.clone() });
+        }
+        let baseline = match seen.live {
+            Live::Present(_) => compare::baseline(view, &self.key),
+            Live::Gone(_) => Baseline::default(),
+        };
+        Some(Profile {
+            lineage: stack.state.lineage.clone(),
+            baseline,
+            handle: Handle::of(stack, item, view),
+        })
+    }
+}
+
+/// What a run has to tell the ledger, beside its findings.
+#[derive(Default)]
+pub(crate) struct Changes {
+    pub cleared: Vec<(FindingId, Resolution)>,
+    pub remember: Vec<Remembered>,
+    pub forget: Vec<String>,
+}
+
+/// Writes a run to the ledger, which gives each finding its history in return.
+pub(crate) async fn record(
+    context: &Context,
+    ledger: &Ledger,
+    outcome: &mut Outcome,
+    changes: Changes,
+) -> Result<(), Problem> {
+    let has_gap = |name: &String| {
+        outcome.gaps.iter().any(|gap| {
+            gap.stack.as_ref() == Some(name)
+                && (!gap.accepted || gap.problem.code == GapCode::Skipped)
+        })
+    };
+    let checked = |stack: &StackSummary| CheckedStack {
+        name: stack.name.clone(),
+        checked: stack.checked,
+        complete: !has_gap(&stack.name),
+    };
+    let stacks = outcome.stacks.iter().map(checked).collect();
+    outcome.closed = changes.cleared.len();
+    let status = outcome.status().name();
+    let record = Record {
+        run_id: &outcome.run.id,
+        started_at: outcome.run.started_at,
+        finished_at: Timestamp::now(),
+        checks: &outcome.run.checks,
+        findings: &mut outcome.findings,
+        cleared: changes.cleared,
+        remember: changes.remember,
+        forget: changes.forget,
+        deadlines: context.settings.deadlines(),
+        status,
+        stacks,
+    };
+    ledger.record(record).await
+}
+
+impl Note {
+    pub(crate) fn of(finding: &Finding) -> Self {
+        Self::deserialize(&finding.memory).unwrap_or_default()
+    }
+}
+
+impl From<Note> for Value {
+    fn from(note: Note) -> Self {
+        serde_json::to_value(note).unwrap_or_default()
+    }
+}
