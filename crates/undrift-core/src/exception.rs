@@ -4,7 +4,7 @@ use jiff::ToSpan;
 use jiff::civil::Date;
 
 use crate::declared::Location;
-use crate::finding::{Excuse, Finding, Suppression};
+use crate::finding::{Excuse, Finding, FindingId, Suppression};
 use crate::gap::{Gap, GapCode};
 use crate::glob;
 use crate::path::AttrPath;
@@ -18,6 +18,8 @@ pub struct Exception {
     pub resource: String,
     pub stack: Option<String>,
     pub subject: Subject,
+    /// Only this finding, and not, say, the next rule that is added to the same group.
+    pub finding: Option<FindingId>,
     pub reason: String,
     pub owner: String,
     pub created: Option<Date>,
@@ -70,7 +72,14 @@ impl Exception {
 
     /// Moves what it excuses of `finding` into `suppressed`. Returns whether anything is left.
     pub fn apply(&self, finding: &mut Finding, suppressed: &mut Vec<Suppression>) -> bool {
-        if !self.names(finding.stack.as_deref(), finding.address.as_deref()) {
+        // Of two stacks that manage one object, the second one's finding is renamed later on.
+        let is_it = |id: &FindingId| {
+            *id == finding.id
+                || *id == finding.id.within(finding.stack.as_deref().unwrap_or_default())
+        };
+        if !self.names(finding.stack.as_deref(), finding.address.as_deref())
+            || !self.finding.as_ref().is_none_or(is_it)
+        {
             return true;
         }
         let excused: Vec<AttrPath> = match &self.subject {
@@ -119,12 +128,14 @@ mod tests {
     use jiff::civil::date;
 
     use super::*;
+    use crate::finding::{Kind, Severity};
 
     fn exception(resource: &str) -> Exception {
         Exception {
             resource: resource.into(),
             stack: None,
             subject: Subject::AnyFinding,
+            finding: None,
             reason: "load test".into(),
             owner: "payments".into(),
             created: None,
@@ -143,6 +154,17 @@ mod tests {
         assert!(!names("aws_instance.web", "aws_instance.web2"));
         assert!(!names("aws_instance.web[0]", "aws_instance.web[1]"));
         assert!(!names("aws_instance.web", "module.app.aws_instance.web"));
+    }
+
+    #[test]
+    fn an_entry_for_one_finding_excuses_no_other() {
+        let entry = Exception { finding: Some(FindingId("a".into())), ..exception("*") };
+        let is_left = |id: &str| {
+            let mut finding =
+                Finding::new(FindingId(id.into()), Kind::Deleted, Severity::Low, vec![]);
+            entry.apply(&mut finding, &mut Vec::new())
+        };
+        assert!(!is_left("a") && is_left("b"));
     }
 
     #[test]

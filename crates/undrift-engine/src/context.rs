@@ -33,6 +33,18 @@ impl Context {
         selection: &Selection,
         timeout: Option<Duration>,
     ) -> Result<Self, Problem> {
+        let mut context = Self::of_work_tree(selection, timeout)?;
+        if let Some(git_ref) = selection.git_ref.as_ref().or(context.settings.git_ref.as_ref()) {
+            context.export = Some(Export::new(&context.root, git_ref, &selection.env).await?);
+        }
+        Ok(context)
+    }
+
+    /// For what needs the estate's root and settings, and none of its code.
+    pub(crate) fn of_work_tree(
+        selection: &Selection,
+        timeout: Option<Duration>,
+    ) -> Result<Self, Problem> {
         let mut selection = selection.clone();
         selection.working_dir = existing(&selection.working_dir, &selection.working_dir)?;
         for path in &mut selection.paths {
@@ -43,10 +55,6 @@ impl Context {
         }
         let root = estate_root(&selection)?;
         let settings = settings::load(&root)?;
-        let export = match selection.git_ref.as_ref().or(settings.git_ref.as_ref()) {
-            Some(git_ref) => Some(Export::new(&root, git_ref, &selection.env).await?),
-            None => None,
-        };
         Ok(Self {
             cache_dir: cache_dir(&selection.env, &root),
             timeout: timeout
@@ -56,7 +64,7 @@ impl Context {
             root,
             selection,
             settings,
-            export,
+            export: None,
         })
     }
 

@@ -19,6 +19,7 @@ mod scan;
 pub mod settings;
 mod survey;
 mod who;
+pub mod triage;
 
 pub use undrift_cloud::{Cause, CauseKind, causes};
 

@@ -84,6 +84,14 @@ impl Happening {
     }
 }
 
+/// The oldest first.
+pub(crate) async fn of(transaction: &mut Transaction, id: &FindingId) -> Result<Vec<Event>, Fault> {
+    let query =
+        sqlx::query_scalar("SELECT body FROM undrift_history WHERE finding = $1 ORDER BY seq");
+    let bodies: Vec<String> = query.bind(id.0.clone()).fetch_all(&mut **transaction).await?;
+    bodies.iter().map(|body| rows::decode(body)).collect()
+}
+
 pub(crate) async fn append(transaction: &mut Transaction, events: &[Event]) -> Result<(), Fault> {
     let first = rows::next_seq(transaction, "undrift_history").await?;
     let row = |(seq, event): (i64, &Event)| {

@@ -4,17 +4,23 @@
 //! finding's life are in [`undrift_core::lifecycle`]; this crate stores their results. Each write is
 //! one transaction under the ledger's one write lock, and the history is only ever added to.
 
+mod act;
 mod database;
 mod fault;
 mod history;
 mod place;
+mod query;
 mod recall;
 mod record;
 mod rows;
 mod schema;
+mod trends;
 
+pub use self::act::{Act, Step};
 pub use self::database::Ledger;
 pub use self::history::{Event, Happening};
 pub use self::place::Place;
+pub use self::query::{Case, Filter, Share};
 pub use self::recall::{Recall, Remembered};
 pub use self::record::{CheckedStack, Record};
+pub use self::trends::{Day, Tally, Trends};

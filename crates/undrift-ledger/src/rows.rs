@@ -39,6 +39,10 @@ impl Entry {
         Finding { tracking: Some(self.tracking), ..self.finding }
     }
 
+    pub(crate) fn responsible(&self) -> Option<&str> {
+        self.tracking.assignee.as_deref().or(self.finding.owner.as_deref())
+    }
+
     fn row(&self) -> Result<Vec<Cell>, Fault> {
         let mut stored = self.clone();
         let values = stored.finding.changes.iter_mut();
@@ -57,7 +61,7 @@ impl Entry {
             finding.severity.name().into(),
             finding.origin.name().into(),
             finding.stack.as_deref().into(),
-            tracking.assignee.as_deref().or(finding.owner.as_deref()).into(),
+            self.responsible().into(),
             Cell::Number(tracking.next_due().map(Timestamp::as_microsecond)),
             encode(&stored)?,
         ])
@@ -85,6 +89,15 @@ pub(crate) async fn load(
         entries.extend(found.into_iter().map(|entry| (entry.finding.id.clone(), entry)));
     }
     Ok(entries)
+}
+
+/// For an id that the ledger is known to hold.
+pub(crate) async fn load_one(
+    transaction: &mut Transaction,
+    id: &FindingId,
+) -> Result<Entry, Fault> {
+    let found = select(transaction, "id = $1", &[id.0.as_str().into()]).await?.pop();
+    found.ok_or_else(|| Fault::Corrupt(format!("finding {id} is missing")))
 }
 
 pub(crate) async fn save(transaction: &mut Transaction, entries: &[&Entry]) -> Result<(), Fault> {

@@ -1,11 +1,15 @@
 //! The command line. The comments here are its help, and the reference page is made from them.
 
+pub(crate) mod triage;
+
 use std::path::PathBuf;
 
 use clap::builder::FalseyValueParser;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use undrift_engine::settings::Threshold;
 use undrift_engine::{Engine, Selection};
+
+use self::triage::TriageCommand;
 
 /// Finds what changed behind Terraform's back, and how dangerous it is. It only ever reads.
 #[derive(Parser)]
@@ -24,6 +28,8 @@ pub(crate) enum Command {
     Scan(Box<ScanArgs>),
     /// List what a scan would check and what stands in its way, offline
     Stacks(Box<StacksArgs>),
+    #[command(flatten)]
+    Triage(Box<TriageCommand>),
     /// Print a generated reference
     #[command(hide = true)]
     Reference { page: Page },
@@ -138,12 +144,7 @@ pub(crate) enum Page {
 
 impl Which {
     pub(crate) fn selection(&self) -> Selection {
-        let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
-            Some((name.into_string().ok()?, value.into_string().ok()?))
-        };
         Selection {
-            working_dir: ".".into(),
-            env: std::env::vars_os().filter_map(text).collect(),
             paths: self.paths.clone(),
             stacks: self.stack.clone(),
             workspaces: self.workspace.clone(),
@@ -152,8 +153,18 @@ impl Which {
             backend_config: self.backend_config.clone(),
             git_ref: self.git_ref.clone(),
             allow_exec: self.allow_exec,
+            ..here()
         }
     }
+}
+
+/// The working directory and the environment, with no stack picked out.
+pub(crate) fn here() -> Selection {
+    let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
+        Some((name.into_string().ok()?, value.into_string().ok()?))
+    };
+    let env = std::env::vars_os().filter_map(text).collect();
+    Selection { working_dir: ".".into(), env, ..Selection::default() }
 }
 
 /// The command and the format that a command line asks for, although it could not be parsed.

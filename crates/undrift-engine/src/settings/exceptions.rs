@@ -1,6 +1,6 @@
 //! Reads `drift-exceptions.yaml`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use jiff::civil::Date;
 use serde::Deserialize;
@@ -8,11 +8,14 @@ use serde::de::IgnoredAny;
 use serde_saphyr::Spanned;
 use undrift_core::declared::Location;
 use undrift_core::exception::{Exception, Subject};
+use undrift_core::finding::FindingId;
 use undrift_core::gap::{GapCode, Problem};
 
 use super::file::{UserFile, suggestion};
+use crate::context::Context;
 
 pub(crate) const DEFAULT_FILE_NAME: &str = "drift-exceptions.yaml";
+const ID_DIGITS: usize = 16;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -32,10 +35,11 @@ struct Entry {
     stack: Option<String>,
     attribute: Option<OneOrMore>,
     gap: Option<Spanned<OneOrMore>>,
+    finding: Option<Spanned<String>>,
     /// These two are for the people who review the file.
     #[serde(rename = "type")]
     _kind: Option<IgnoredAny>,
-    #[serde(rename = "jira_ticket")]
+    #[serde(rename = "ticket", alias = "jira_ticket")]
     _ticket: Option<IgnoredAny>,
 }
 
@@ -46,12 +50,21 @@ enum OneOrMore {
     More(Vec<String>),
 }
 
+/// The exceptions file, and whether to read it: one that is named must exist, and the usual one may.
+pub(crate) fn locate(context: &Context, flag: Option<&Path>) -> (PathBuf, bool) {
+    let flag = flag.map(|path| context.selection.working_dir.join(path));
+    let named = flag.or_else(|| Some(context.root.join(context.settings.exceptions.as_ref()?)));
+    let default = context.root.join(DEFAULT_FILE_NAME);
+    let usual = [default.clone(), default.with_extension("yml")].into_iter().find(|it| it.exists());
+    named.or(usual).map_or((default, false), |path| (path, true))
+}
+
 /// `name` is the path to show.
 pub(crate) fn load(path: &Path, name: &Path) -> Result<Vec<Exception>, Problem> {
     parse(&UserFile::read(path, name)?)
 }
 
-fn parse(file: &UserFile) -> Result<Vec<Exception>, Problem> {
+pub(super) fn parse(file: &UserFile) -> Result<Vec<Exception>, Problem> {
     let document: Option<Document> = serde_saphyr::from_str(&file.text).map_err(|error| {
         let line = error.location().map_or(1, |location| location.line() as usize);
         let message = error.without_snippet().to_string();
@@ -96,6 +109,7 @@ fn exception(file: &UserFile, entry: Spanned<Entry>) -> Result<Exception, Proble
         expiry_date: date("expiry_date", entry.expiry_date)?,
         stack: entry.stack,
         subject,
+        finding: entry.finding.map(|id| finding_id(file, &id)).transpose()?,
         location: Location { file: file.name.clone(), line },
     };
     if exception.review_date.is_none() && exception.expiry_date.is_none() {
@@ -103,6 +117,15 @@ fn exception(file: &UserFile, entry: Spanned<Entry>) -> Result<Exception, Proble
         return Err(file.fault(line, what, "add one, so that it cannot be forgotten"));
     }
     Ok(exception)
+}
+
+fn finding_id(file: &UserFile, id: &Spanned<String>) -> Result<FindingId, Problem> {
+    let text = id.value.trim().to_ascii_lowercase();
+    if text.len() == ID_DIGITS && text.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+        return Ok(FindingId(text));
+    }
+    let hint = format!("give all {ID_DIGITS} characters, as `undrift show` prints them");
+    Err(file.fault(line_of(id), "`finding` is not a finding's whole id", &hint))
 }
 
 fn gap_codes(file: &UserFile, names: Spanned<OneOrMore>) -> Result<Vec<GapCode>, Problem> {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use undrift_core::gap::{GapCode, Problem};
 use undrift_terraform::text;
 
-const MAX_BYTES: u64 = 4 << 20;
+pub(super) const MAX_BYTES: u64 = 4 << 20;
 
 pub(super) struct UserFile {
     /// The path to show.

@@ -2,6 +2,7 @@
 //!
 //! The comments on the types here are published, as the JSON Schema and the reference page.
 
+pub(crate) mod append;
 pub(crate) mod codeowners;
 mod deadlines;
 pub(crate) mod exceptions;

@@ -3,6 +3,7 @@
 mod reference;
 mod scan;
 mod stacks;
+mod triage;
 
 use undrift_core::gap::Problem;
 
@@ -15,6 +16,7 @@ impl Command {
         let result = match self {
             Self::Scan(args) => Ok(scan::run(args).await),
             Self::Stacks(args) => stacks::run(args).await,
+            Self::Triage(command) => triage::run(command).await,
             Self::Reference { page } => Ok(report::print(&reference::page(*page))),
         };
         result.unwrap_or_else(|problem| self.fail(&problem))
@@ -26,6 +28,7 @@ impl Command {
         let (name, format) = match self {
             Self::Scan(args) => ("scan", args.output.format),
             Self::Stacks(args) => ("stacks", args.output.format),
+            Self::Triage(command) => (command.common().0, command.common().1.output.format),
             Self::Reference { .. } => ("reference", Format::Text),
         };
         if format == Format::Json {

@@ -1,6 +1,8 @@
 //! The published JSON. Programs are written against these structs: add to them, but never rename
 //! or remove. Lists are never null, and a field that does not apply is.
 
+pub(crate) mod triage;
+
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::Value;
@@ -270,7 +272,9 @@ pub(crate) fn failure(command: &str, problem: &gap::Problem) -> String {
             error: Some(problem.into()),
             stacks: Vec::new(),
         }),
-        _ => scan(&Outcome { error: Some(problem.clone()), ..Outcome::new(None) }),
+        _ => triage::failure(command, problem).unwrap_or_else(|| {
+            scan(&Outcome { error: Some(problem.clone()), ..Outcome::new(None) })
+        }),
     }
 }
 

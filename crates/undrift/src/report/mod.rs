@@ -5,6 +5,8 @@ pub(crate) mod stacks;
 mod style;
 pub(crate) mod text;
 mod tracking;
+pub(crate) mod trends;
+pub(crate) mod triage;
 mod value;
 
 use std::io::{ErrorKind, Write};

@@ -168,7 +168,7 @@ fn gaps(gaps: &[&Gap]) -> String {
     text
 }
 
-fn place(stack: Option<&str>, address: Option<&str>) -> String {
+pub(super) fn place(stack: Option<&str>, address: Option<&str>) -> String {
     match (stack, address) {
         (Some(".") | None, Some(address)) => address.to_owned(),
         (Some(stack), Some(address)) => format!("{address} in {stack}"),

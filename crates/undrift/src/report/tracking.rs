@@ -1,6 +1,6 @@
 //! How a finding stands, in words.
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use undrift_core::finding::Finding;
 use undrift_core::lifecycle::{Due, Status, Tracking};
 
@@ -43,6 +43,16 @@ fn deadline(tracking: &Tracking) -> Option<String> {
             paint(FAINT, &format!("{step} by {}", moment(due)))
         }
     })
+}
+
+/// "40s", "12m", "5h", "3d".
+pub(super) fn elapsed(time: SignedDuration) -> String {
+    match time.as_secs().max(0) {
+        seconds @ ..60 => format!("{seconds}s"),
+        _ if time.as_mins() < 120 => format!("{}m", time.as_mins()),
+        _ if time.as_hours() < 48 => format!("{}h", time.as_hours()),
+        _ => format!("{}d", time.as_hours() / 24),
+    }
 }
 
 pub(super) fn moment(time: Timestamp) -> String {

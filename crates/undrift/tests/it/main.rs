@@ -14,3 +14,4 @@ mod provider_binaries;
 mod provider_blocks;
 mod s3_backend;
 mod supervision;
+mod triage;
