@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use jiff::civil::Date;
-use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde::{Deserialize, Deserializer};
 use serde_saphyr::Spanned;
 use undrift_core::declared::Location;
 use undrift_core::exception::{Exception, Subject};
@@ -32,10 +32,14 @@ struct Entry {
     review_date: Option<Spanned<Option<String>>>,
     expiry_date: Option<Spanned<Option<String>>>,
     created: Option<Spanned<Option<String>>>,
-    stack: Option<String>,
-    attribute: Option<OneOrMore>,
-    gap: Option<Spanned<OneOrMore>>,
-    finding: Option<Spanned<String>>,
+    #[serde(default, deserialize_with = "narrowing")]
+    stack: Option<Spanned<Option<String>>>,
+    #[serde(default, deserialize_with = "narrowing")]
+    attribute: Option<Spanned<Option<OneOrMore>>>,
+    #[serde(default, deserialize_with = "narrowing")]
+    gap: Option<Spanned<Option<OneOrMore>>>,
+    #[serde(default, deserialize_with = "narrowing")]
+    finding: Option<Spanned<Option<String>>>,
     /// These two are for the people who review the file.
     #[serde(rename = "type")]
     _kind: Option<IgnoredAny>,
@@ -68,10 +72,54 @@ pub(super) fn parse(file: &UserFile) -> Result<Vec<Exception>, Problem> {
     let document: Option<Document> = serde_saphyr::from_str(&file.text).map_err(|error| {
         let line = error.location().map_or(1, |location| location.line() as usize);
         let message = error.without_snippet().to_string();
-        file.rejected(line, message.split(" at line ").next().unwrap_or_default())
+        let text = file.text.lines().nth(line.saturating_sub(1)).unwrap_or_default();
+        match paste_fault(text) {
+            Some((what, hint)) => file.fault(line, what, hint),
+            None => file.rejected(line, message.split(" at line ").next().unwrap_or_default()),
+        }
     })?;
     let entries = document.and_then(|document| document.exceptions).unwrap_or_default();
     entries.into_iter().map(|entry| exception(file, entry)).collect()
+}
+
+/// What copying from a web page or a chat leaves in a line, and the parser has no plain words for.
+fn paste_fault(line: &str) -> Option<(&'static str, &'static str)> {
+    let (indent, rest) = line.split_at(line.len() - line.trim_start().len());
+    if rest.starts_with("```") {
+        Some(("this is a Markdown code fence", "remove it, and the one that closes it"))
+    } else if indent.contains('\t') {
+        Some(("the line is indented with a tab", "indent with spaces"))
+    } else if indent.contains('\u{a0}') || rest.contains(":\u{a0}") || rest.starts_with("-\u{a0}") {
+        Some(("the line has a no-break space where YAML needs a plain one", "type the space again"))
+    } else {
+        None
+    }
+}
+
+/// For a key that narrows an entry. Left blank and taken as absent, it would excuse everything.
+fn narrowing<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    deserializer: D,
+) -> Result<Option<Spanned<Option<T>>>, D::Error> {
+    Spanned::deserialize(deserializer).map(Some)
+}
+
+/// The names under a key that narrows an entry, and their line.
+fn names(
+    file: &UserFile,
+    key: &str,
+    names: Option<Spanned<Option<impl Into<OneOrMore>>>>,
+) -> Result<Option<(usize, Vec<String>)>, Problem> {
+    let Some(names) = names else {
+        return Ok(None);
+    };
+    let line = line_of(&names);
+    let names = names.value.map(|names| names.into().into_vec()).unwrap_or_default();
+    let names: Vec<_> = names.iter().map(|name| name.trim().to_owned()).collect();
+    if names.is_empty() || names.iter().any(String::is_empty) {
+        let hint = "fill it in, or remove the key to excuse more";
+        return Err(file.fault(line, &format!("`{key}` is blank"), hint));
+    }
+    Ok(Some((line, names)))
 }
 
 fn exception(file: &UserFile, entry: Spanned<Entry>) -> Result<Exception, Problem> {
@@ -91,10 +139,11 @@ fn exception(file: &UserFile, entry: Spanned<Entry>) -> Result<Exception, Proble
             file.fault(line, &format!("`{key}` is {why}: `{text}`"), "write it as YYYY-MM-DD")
         })
     };
-    let subject = match (entry.attribute, entry.gap) {
+    let subject = match (names(file, "attribute", entry.attribute)?, names(file, "gap", entry.gap)?)
+    {
         (None, None) => Subject::AnyFinding,
-        (Some(paths), None) => Subject::Attributes(paths.into_vec()),
-        (None, Some(codes)) => Subject::Gaps(gap_codes(file, codes)?),
+        (Some((_, paths)), None) => Subject::Attributes(paths),
+        (None, Some((line, codes))) => Subject::Gaps(gap_codes(file, line, codes)?),
         (Some(_), Some(_)) => {
             let what = "the exception has both `attribute` and `gap`";
             return Err(file.fault(line, what, "write one entry for each"));
@@ -107,9 +156,11 @@ fn exception(file: &UserFile, entry: Spanned<Entry>) -> Result<Exception, Proble
         created: date("created", entry.created)?,
         review_date: date("review_date", entry.review_date)?,
         expiry_date: date("expiry_date", entry.expiry_date)?,
-        stack: entry.stack,
+        stack: names(file, "stack", entry.stack)?.map(|(_, name)| name.concat()),
         subject,
-        finding: entry.finding.map(|id| finding_id(file, &id)).transpose()?,
+        finding: names(file, "finding", entry.finding)?
+            .map(|(line, id)| finding_id(file, line, &id.concat()))
+            .transpose()?,
         location: Location { file: file.name.clone(), line },
     };
     if exception.review_date.is_none() && exception.expiry_date.is_none() {
@@ -119,19 +170,18 @@ fn exception(file: &UserFile, entry: Spanned<Entry>) -> Result<Exception, Proble
     Ok(exception)
 }
 
-fn finding_id(file: &UserFile, id: &Spanned<String>) -> Result<FindingId, Problem> {
-    let text = id.value.trim().to_ascii_lowercase();
+fn finding_id(file: &UserFile, line: usize, id: &str) -> Result<FindingId, Problem> {
+    let text = id.to_ascii_lowercase();
     if text.len() == ID_DIGITS && text.bytes().all(|byte| byte.is_ascii_hexdigit()) {
         return Ok(FindingId(text));
     }
     let hint = format!("give all {ID_DIGITS} characters, as `undrift show` prints them");
-    Err(file.fault(line_of(id), "`finding` is not a finding's whole id", &hint))
+    Err(file.fault(line, "`finding` is not a finding's whole id", &hint))
 }
 
-fn gap_codes(file: &UserFile, names: Spanned<OneOrMore>) -> Result<Vec<GapCode>, Problem> {
-    let line = line_of(&names);
+fn gap_codes(file: &UserFile, line: usize, names: Vec<String>) -> Result<Vec<GapCode>, Problem> {
     let mut codes = Vec::new();
-    for name in names.value.into_vec() {
+    for name in names {
         let named =
             GapCode::ALL.iter().filter(|code| undrift_core::glob::matches(&name, code.name()));
         let before = codes.len();
@@ -175,6 +225,12 @@ fn parse_date(text: &str) -> Result<Date, &'static str> {
             (Some(date), _) | (_, Some(date)) => Ok(date),
         },
         _ => Err(INVALID),
+    }
+}
+
+impl From<String> for OneOrMore {
+    fn from(one: String) -> Self {
+        Self::One(one)
     }
 }
 
@@ -235,6 +291,26 @@ mod tests {
             (
                 "    gap: acess_denied\n",
                 "e.yaml:5: unknown gap code `acess_denied` / did you mean `access_denied`?",
+            ),
+            (
+                "    attribute:\n",
+                "e.yaml:5: `attribute` is blank / fill it in, or remove the key to excuse more",
+            ),
+            (
+                "    gap: []\n",
+                "e.yaml:5: `gap` is blank / fill it in, or remove the key to excuse more",
+            ),
+            (
+                "    finding: 3f2a\n",
+                "e.yaml:5: `finding` is not a finding's whole id / give all 16 characters, as `undrift show` prints them",
+            ),
+            (
+                "```\n",
+                "e.yaml:5: this is a Markdown code fence / remove it, and the one that closes it",
+            ),
+            (
+                "  - resource:\u{a0}a.b\n",
+                "e.yaml:5: the line has a no-break space where YAML needs a plain one / type the space again",
             ),
             (
                 "    review_date:\n",

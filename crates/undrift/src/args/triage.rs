@@ -114,7 +114,7 @@ pub(crate) struct ShareArgs {
 pub(crate) struct ResolveArgs {
     /// The finding's id, or the start of it
     pub id: String,
-    /// What was done
+    /// The code now declares it, it was undone, or it may stay and gets an exception
     #[arg(long = "as", value_enum, value_name = "HOW")]
     pub how: How,
     /// Why, for its history
@@ -132,11 +132,8 @@ pub(crate) struct ResolveArgs {
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub(crate) enum How {
-    /// The code now declares what is live
     Codified,
-    /// The change was undone
     Reverted,
-    /// It may stay for now; this adds an entry to the exceptions file
     Ignored,
 }
 

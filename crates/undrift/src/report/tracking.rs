@@ -26,7 +26,7 @@ fn status(tracking: &Tracking) -> String {
     match (tracking.status, &tracking.resolution) {
         (Status::Closed, Some(end)) => format!("closed {} ({})", moment(end.at), end.resolution),
         (Status::Resolving, Some(claim)) => {
-            format!("said to be {}, which the next scan checks", claim.resolution)
+            format!("said to be {} (the next scan checks)", claim.resolution)
         }
         (Status::Acknowledged, _) => format!("open since {opened}, acknowledged"),
         _ => format!("open since {opened}"),
