@@ -18,8 +18,8 @@ mod review;
 mod scan;
 pub mod settings;
 mod survey;
-mod who;
 pub mod triage;
+mod who;
 
 pub use undrift_cloud::{Cause, CauseKind, causes};
 

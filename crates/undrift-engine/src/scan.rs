@@ -274,15 +274,9 @@ impl Scan<'_> {
 
     fn exceptions(&self) -> Result<Exceptions, Problem> {
         let context = self.context;
-        let flag =
-            self.options.exceptions.as_ref().map(|path| context.selection.working_dir.join(path));
-        let named = flag.or_else(|| Some(context.root.join(context.settings.exceptions.as_ref()?)));
-        let default = context.root.join(exceptions::DEFAULT_FILE_NAME);
-        let usual =
-            [default.clone(), default.with_extension("yml")].into_iter().find(|path| path.exists());
-        let path = named.or(usual);
-        let file = context.relative(path.as_ref().unwrap_or(&default));
-        let entries = path.map_or(Ok(Vec::new()), |path| exceptions::load(&path, &file))?;
+        let (path, is_read) = exceptions::locate(context, self.options.exceptions.as_deref());
+        let file = context.relative(&path);
+        let entries = if is_read { exceptions::load(&path, &file)? } else { Vec::new() };
         Ok(Exceptions { file, entries })
     }
 
