@@ -16,9 +16,11 @@ pub const MAX_INPUT_BYTES: usize = 1 << 30;
 #[error("it is neither UTF-8 nor UTF-16 text")]
 pub struct NotText;
 
-/// Decodes UTF-8 or UTF-16, with or without a byte order mark. Line endings are kept.
+/// Decodes UTF-8 or UTF-16, with or without a byte order mark. LF and CRLF are kept.
 pub fn decode(bytes: &[u8]) -> Result<String, NotText> {
-    decode_borrowed(bytes).map(Cow::into_owned)
+    let text = decode_borrowed(bytes)?;
+    // Where lines end in CR alone, the first comment would hide the rest of the file.
+    Ok(if text.contains('\n') { text.into_owned() } else { text.replace('\r', "\n") })
 }
 
 fn decode_borrowed(bytes: &[u8]) -> Result<Cow<'_, str>, NotText> {
@@ -94,6 +96,11 @@ mod tests {
                 assert_eq!(decode(&bytes).unwrap(), text);
             }
         }
+    }
+
+    #[test]
+    fn lines_may_end_in_a_carriage_return_alone() {
+        assert_eq!(decode(b"# note\ra = 1\r").unwrap(), "# note\na = 1\n");
     }
 
     #[test]
