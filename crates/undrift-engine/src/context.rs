@@ -1,12 +1,15 @@
 //! What every step of one run shares.
 
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use undrift_core::Environment;
 use undrift_core::finding::Severity;
 use undrift_core::gap::{GapCode, Problem};
 use undrift_terraform::backend::Backends;
+use undrift_terraform::modules::Fetcher;
+use undrift_terraform::terragrunt::Unit;
 
 use crate::Selection;
 use crate::estate::export::Export;
@@ -22,6 +25,9 @@ pub(crate) struct Context {
     pub settings: Settings,
     pub cache_dir: PathBuf,
     pub backends: Backends,
+    pub modules: Fetcher,
+    /// The Terragrunt units that were rendered, whose private paths may be in problems.
+    pub units: Mutex<Vec<Arc<Unit>>>,
     /// The deadline of each read.
     pub timeout: Duration,
     /// The code at the git ref that was asked for.
@@ -61,6 +67,8 @@ impl Context {
                 .or(settings.timeout.map(|s| Duration::from_secs(s.get())))
                 .unwrap_or(DEFAULT_TIMEOUT),
             backends: Backends::new(),
+            modules: Fetcher::default(),
+            units: Mutex::default(),
             root,
             selection,
             settings,
@@ -102,6 +110,11 @@ impl Context {
 
     /// A problem whose paths start at the estate's root.
     pub(crate) fn shorten(&self, problem: &mut Problem) {
+        for unit in self.units.lock().iter().flat_map(|units| units.iter()) {
+            for text in [&mut problem.cause, &mut problem.hint] {
+                *text = unit.with_original_paths(text);
+            }
+        }
         for root in
             [self.code_root(), &self.root].into_iter().filter(|root| root.parent().is_some())
         {

@@ -30,23 +30,39 @@ pub(crate) async fn run(
     stack: &Stack,
     kind: PlanKind,
 ) -> Result<PlanRun, Problem> {
-    let (Some(root), Some(config)) = (&stack.root, &stack.config) else {
-        let no_code = || {
-            Problem::new(GapCode::PlanFailed, "a plan needs the stack's code", "scan its directory")
-        };
-        return Err(stack.problem.clone().unwrap_or_else(no_code));
-    };
     exec::refuse_in_plan(context, stack)?;
-    let providers = config.provider_blocks();
-    let mut overrides =
-        providers.iter().map(|provider| context.settings.for_provider(&stack.name, provider));
-    if overrides.any(|entries| entries.changes_identity())
-        || context.settings.for_backend(&root.name).changes_identity()
-    {
+    let providers = stack.config.iter().flat_map(|config| config.provider_blocks());
+    let mut overrides = providers.map(|it| context.settings.for_provider(&stack.name, &it));
+    if overrides.any(|entries| entries.changes_identity()) {
+        return Err(swapped_identity());
+    }
+    tool::plan(&request(context, stack, kind)?).await
+}
+
+/// The stack as HCP Terraform's latest health assessment saw it.
+pub(crate) async fn assessed(stack: &Stack) -> Result<Stack, Problem> {
+    let backend = stack.backend.as_ref().ok_or_else(|| no_code(stack))?;
+    let plan = Plan { refresh_only: true, ..backend.assessment(&stack.workspace).await? };
+    Ok(adopt(stack.clone(), &plan, Engine::Assessment).await)
+}
+
+/// A stack as the tool must be given it.
+pub(crate) fn request(
+    context: &Context,
+    stack: &Stack,
+    kind: PlanKind,
+) -> Result<PlanRequest, Problem> {
+    let (Some(root), Some(config)) = (&stack.root, &stack.config) else {
+        return Err(no_code(stack));
+    };
+    if context.settings.for_backend(&root.name).changes_identity() {
+        return Err(swapped_identity());
+    }
+    if root.iam_role().is_some() {
         return Err(Problem::new(
             GapCode::PlanFailed,
-            "undrift.toml swaps this stack's role or profile, but a plan would use the one in the code",
-            "use the direct engine, or pass the role as a variable",
+            "the unit sets `iam_role`, which a plan of undrift's does not assume",
+            "use the direct engine, or save a plan with Terragrunt and pass it to --plan",
         ));
     }
     // The tool refuses a variable that is not declared, and ignores it in the environment.
@@ -56,7 +72,7 @@ pub(crate) async fn run(
     let vars = values
         .chain(inputs.assignments.iter().cloned())
         .filter(|(name, _)| config.declares_variable(name));
-    let request = PlanRequest {
+    Ok(PlanRequest {
         dir: root.code_dir.clone(),
         env: inputs.env.clone(),
         workspace: stack.workspace.clone(),
@@ -65,8 +81,21 @@ pub(crate) async fn run(
         backend_config: inputs.backend_config.clone(),
         kind,
         deadline: context.timeout.saturating_mul(READS_PER_PLAN).min(Duration::from_secs(86_400)),
-    };
-    tool::plan(&request).await
+    })
+}
+
+fn no_code(stack: &Stack) -> Problem {
+    stack.problem.clone().unwrap_or_else(|| {
+        Problem::new(GapCode::PlanFailed, "a plan needs the stack's code", "scan its directory")
+    })
+}
+
+fn swapped_identity() -> Problem {
+    Problem::new(
+        GapCode::PlanFailed,
+        "undrift.toml swaps this stack's role or profile, but the tool would use the one in the code",
+        "use the direct engine, or pass the role as a variable",
+    )
 }
 
 /// The state that a plan started from.
@@ -225,7 +254,9 @@ pub(crate) fn unapplied(stack: &Stack, plan: &Plan) -> Result<Vec<Finding>, Gap>
             stack: Some(stack.name.clone()),
             address: Some(address.to_string()),
             type_name: Some(address.type_name.clone()),
-            location: evaluator.as_ref().and_then(|code| Some(code.resource(address)?.location)),
+            location: evaluator
+                .as_ref()
+                .and_then(|code| Some(stack.origin(address, &code.resource(address)?.location))),
             scope,
             ..Finding::new(
                 id,

@@ -177,9 +177,12 @@ impl Scan<'_> {
         self.progress.expect(stacks.len());
         let planned = stream::iter(stacks).map(async |at| {
             let stack = &estate.stacks[*at];
-            let planned = match planned::run(context, stack, PlanKind::RefreshOnly).await {
-                Ok(run) => Ok(planned::adopt_run(stack.clone(), &run).await),
-                Err(problem) => Err(problem),
+            let planned = match self.engine(stack) {
+                Engine::Assessment => planned::assessed(stack).await,
+                _ => match planned::run(context, stack, PlanKind::RefreshOnly).await {
+                    Ok(run) => Ok(planned::adopt_run(stack.clone(), &run).await),
+                    Err(problem) => Err(problem),
+                },
             };
             self.progress.advance(1);
             (*at, planned)
@@ -188,6 +191,9 @@ impl Scan<'_> {
             let stack = &mut estate.stacks[at];
             match planned {
                 Ok(planned) => *stack = planned,
+                Err(problem) if self.engine(stack) == Engine::Assessment => {
+                    give_up(stack, Engine::Assessment, problem, false);
+                }
                 Err(problem) => give_up(stack, Engine::Plan, problem, false),
             }
         }

@@ -1,23 +1,25 @@
 //! What a scan would check, and what stands in its way. Uses no network and no credentials.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use futures::{StreamExt, stream};
 use undrift_core::address::{ProviderAddress, ProviderSource};
 use undrift_core::gap::{GapCode, Problem};
-use undrift_core::glob;
 use undrift_plugin::Store;
 use undrift_terraform::backend::{self, DEFAULT_WORKSPACE};
+use undrift_terraform::config::Config;
 use undrift_terraform::discover::Role;
 use undrift_terraform::eval::Missing;
 use undrift_terraform::state::State;
+use undrift_terraform::variables::Variables;
 
 use crate::Selection;
 use crate::context::Context;
 use crate::direct::{clouds, exec, identity};
 use crate::estate::roots::{self, Root};
 use crate::estate::stack::Stack;
-use crate::estate::{AT_ONCE, is_selected, module, no_state};
+use crate::estate::{AT_ONCE, is_selected, module, no_state, terragrunt};
 
 #[derive(Debug, Clone, Default)]
 pub struct ListedStack {
@@ -58,7 +60,7 @@ pub async fn survey(selection: &Selection) -> Result<Vec<ListedStack>, Problem> 
     Ok(stacks)
 }
 
-async fn list(context: &Context, store: &Store, root: Root) -> Vec<ListedStack> {
+async fn list(context: &Context, store: &Store, mut root: Root) -> Vec<ListedStack> {
     let mut listed = ListedStack {
         name: root.name.clone(),
         path: root.path.clone(),
@@ -66,58 +68,95 @@ async fn list(context: &Context, store: &Store, root: Root) -> Vec<ListedStack> 
         skipped: root.inputs.skip.clone(),
         ..ListedStack::default()
     };
-    let config = match module::load(context, &root, false).await {
+    let config = match load(context, &mut root, &mut listed).await {
         Ok(config) => config,
         Err(problem) => {
-            listed.problems.push(problem);
-            return is_selected(context, &root, DEFAULT_WORKSPACE)
-                .then_some(listed)
-                .into_iter()
-                .collect();
+            listed.problems.extend(problem);
+            return Vec::from_iter(
+                is_selected(context, &root, DEFAULT_WORKSPACE).then_some(listed),
+            );
         }
     };
-    let mut workspaces =
-        root.inputs.workspaces.clone().filter(|names| names.iter().all(|name| !name.contains('*')));
-    if root.role == Role::Unscanned {
-        listed.problems.push(no_state(&root));
-    } else {
-        listed.backend = Some(config.backend_kind().unwrap_or("local").to_owned());
-        match module::backend(context, &root, &config) {
-            Ok(spec) if spec.kind == "local" && workspaces.is_none() => {
-                let found = async { context.backends.open(&spec).await?.workspaces().await }.await;
-                let wanted = |name: &String| {
-                    root.inputs
-                        .workspaces
-                        .as_ref()
-                        .is_none_or(|all| all.iter().any(|pattern| glob::matches(pattern, name)))
-                };
-                workspaces = found.ok().map(|names| names.into_iter().filter(wanted).collect());
-            }
-            Ok(spec) => listed.problems.extend(backend::check(&spec)),
-            Err(problem) => listed.problems.push(problem),
-        }
-    }
+    listed.problems.extend(config.unfetchable_modules());
+    let known = workspaces(context, &root, &config).await.unwrap_or_else(|problem| {
+        listed.problems.push(problem);
+        named_workspaces(&root)
+    });
 
-    let workspaces = workspaces.filter(|names| !names.is_empty());
-    let mut stacks = Vec::new();
-    for workspace in workspaces.map_or(vec![None], |names| names.into_iter().map(Some).collect()) {
-        let name = workspace.as_deref().unwrap_or(DEFAULT_WORKSPACE);
-        if !is_selected(context, &root, name) {
-            continue;
-        }
-        let mut stack =
-            Stack { selected: true, config: Some(config.clone()), ..Stack::of_root(&root, name) };
-        if workspace.is_none() {
-            stack.variables = module::common_variables(&root, &config).ok().map(Into::into);
-        }
+    let check = async |workspace: &str, variables: Option<Variables>| {
+        let (config, variables) = (Some(config.clone()), variables.map(Arc::new));
+        let stack = Stack { selected: true, config, variables, ..Stack::of_root(&root, workspace) };
         let stack = stack.with_state(Ok(State::default())).await;
-        let mut listed = ListedStack { name: stack.name.clone(), workspace, ..listed.clone() };
+        let mut listed = listed.clone();
         listed.problems.extend(stack.problem.clone());
         add_providers(context, store, &stack, &mut listed);
         listed.problems.dedup();
-        stacks.push(listed);
+        listed
+    };
+    let mut stacks = Vec::new();
+    for name in known.iter().filter(|name| is_selected(context, &root, name)) {
+        let (name, workspace, checked) =
+            (root.stack_name(name), Some(name.clone()), check(name, None).await);
+        stacks.push(ListedStack { name, workspace, ..checked });
+    }
+    if known.is_empty() && is_selected(context, &root, DEFAULT_WORKSPACE) {
+        // Only the backend knows which of the workspaces' files are in use, so one that will do
+        // is enough.
+        let mut best = None;
+        for name in root.workspaces_with_files() {
+            let checked = check(&name, None).await;
+            if checked.problems.is_empty() {
+                return vec![checked];
+            }
+            best = best.or(Some(checked));
+        }
+        stacks.push(match best {
+            Some(checked) => checked,
+            None => check(DEFAULT_WORKSPACE, module::common_variables(&root, &config).ok()).await,
+        });
     }
     stacks
+}
+
+/// The root's code, if there is anything more to check in it. Notes its backend.
+async fn load(
+    context: &Context,
+    root: &mut Root,
+    listed: &mut ListedStack,
+) -> Result<Arc<Config>, Option<Problem>> {
+    if root.role == Role::Terragrunt {
+        // Rendering a unit runs commands and reads states, so only a scan does it.
+        return Err(terragrunt::obstacle(context, root));
+    }
+    let in_settings = root.problem.take();
+    let config = module::load(context, root, false).await?;
+    if root.role == Role::Root {
+        listed.backend = Some(config.backend_kind().unwrap_or("local").to_owned());
+    }
+    in_settings.map_or(Ok(config), |problem| Err(Some(problem)))
+}
+
+/// The workspaces that can be known offline, or what is wrong with the backend.
+async fn workspaces(
+    context: &Context,
+    root: &Root,
+    config: &Config,
+) -> Result<Vec<String>, Problem> {
+    if root.role == Role::Unscanned {
+        return Err(no_state(root));
+    }
+    let (spec, named) = (module::backend(context, root, config)?, named_workspaces(root));
+    if spec.kind != "local" || !named.is_empty() {
+        return backend::check(&spec).map_or(Ok(named), Err);
+    }
+    let mut names = context.backends.open(&spec).await?.workspaces().await?;
+    names.retain(|name| root.wants(name));
+    Ok(names)
+}
+
+fn named_workspaces(root: &Root) -> Vec<String> {
+    let names = root.inputs.workspaces.clone().unwrap_or_default();
+    if names.iter().any(|name| name.contains('*')) { Vec::new() } else { names }
 }
 
 fn add_providers(context: &Context, store: &Store, stack: &Stack, listed: &mut ListedStack) {

@@ -9,6 +9,7 @@ pub mod lockfile;
 pub mod modules;
 pub mod plan;
 pub mod state;
+pub mod terragrunt;
 pub mod text;
 pub mod tool;
 pub mod variables;

@@ -41,8 +41,25 @@ pub(crate) fn refuse_in_block(
     refuse(context, stack, provider, command_in(context, dir, block))
 }
 
+/// Refuses state encryption in which the tool would run a command, for the key or the cipher.
+pub(crate) fn refuse_in_encryption(context: &Context, stack: &Stack) -> Result<(), Problem> {
+    let encryption = stack.encryption();
+    let is_external = |kind: &&str| !encryption.field(kind).field("external").is_null();
+    let in_backend = stack.root.as_ref().map(|root| context.settings.for_backend(&root.name));
+    let allowed = context.selection.allow_exec || in_backend.is_some_and(|it| it.allow_exec());
+    match ["key_provider", "method"].into_iter().find(is_external).filter(|_| !allowed) {
+        Some(kind) => Err(Problem::new(
+            GapCode::ExecNotAllowed,
+            format!("the `external` {kind} of its state's encryption runs a command"),
+            "pass --allow-exec, or set `allow_exec` for `backend` in undrift.toml",
+        )),
+        None => Ok(()),
+    }
+}
+
 /// A plan configures every provider and reads every data source.
 pub(crate) fn refuse_in_plan(context: &Context, stack: &Stack) -> Result<(), Problem> {
+    refuse_in_encryption(context, stack)?;
     let (Some(config), data) = (&stack.config, BTreeMap::new()) else {
         return Ok(());
     };

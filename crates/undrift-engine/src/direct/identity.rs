@@ -18,7 +18,9 @@ use undrift_terraform::{cli_config, lockfile};
 use super::{Batch, Direct, clouds, exec};
 use crate::context::Context;
 use crate::estate::module;
+use crate::estate::roots::Root;
 use crate::estate::stack::{Item, Stack};
+use crate::settings::overrides;
 
 /// A provider build with its settings. It holds credentials, so it has no `Debug`.
 pub(super) struct Identity {
@@ -163,10 +165,11 @@ pub(crate) fn block(
 ) -> Result<Declared, Problem> {
     let written = stack.evaluator(data).map(|code| code.provider(provider)).transpose()?;
     let mut block = written.unwrap_or(Declared::Object(BTreeMap::new()));
-    context
-        .settings
-        .for_provider(&stack.name, provider)
-        .apply(&mut block, clouds::is_aws(&provider.source));
+    let is_aws = clouds::is_aws(&provider.source);
+    if let Some(role) = stack.root.as_ref().and_then(Root::iam_role).filter(|_| is_aws) {
+        overrides::assume_first(&mut block, role);
+    }
+    context.settings.for_provider(&stack.name, provider).apply(&mut block, is_aws);
     clouds::restrict(&provider.source, &mut block);
     Ok(block)
 }

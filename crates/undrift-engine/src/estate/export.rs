@@ -96,6 +96,11 @@ impl Export {
                 std::os::unix::fs::symlink(from, &to).map_err(io)?;
             }
         }
+        // Terragrunt's `get_repo_root` asks git, so the copy has to be the top of a repository.
+        for folder in [".git/objects", ".git/refs"] {
+            std::fs::create_dir_all(copy.join(folder)).map_err(io)?;
+        }
+        std::fs::write(copy.join(".git/HEAD"), "ref: refs/heads/main\n").map_err(io)?;
         let root = copy.join(root.strip_prefix(&top).unwrap_or(Path::new("")));
         Ok(Self { _dir: dir, root })
     }

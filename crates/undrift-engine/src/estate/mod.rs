@@ -7,6 +7,7 @@ pub(crate) mod module;
 pub(crate) mod roots;
 mod sources;
 pub(crate) mod stack;
+pub(crate) mod terragrunt;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -103,12 +104,8 @@ impl Estate {
         for (stacks, gap) in opened.collect::<Vec<_>>().await {
             self.gaps.extend(gap);
             for stack in stacks {
-                let location =
-                    stack.backend.as_ref().map(|backend| backend.location(&stack.workspace));
-                by_location
-                    .entry(location.unwrap_or_else(|| stack.name.clone()))
-                    .or_default()
-                    .push(stack);
+                let location = stack.location().unwrap_or_else(|| stack.name.clone());
+                by_location.entry(location).or_default().push(stack);
             }
         }
         let read =
@@ -155,6 +152,7 @@ pub(crate) fn is_selected(context: &Context, root: &Root, workspace: &str) -> bo
 /// A stack for each of a root's workspaces, with no state yet. A root that cannot be opened is one
 /// stack that has a problem.
 async fn workspaces(context: &Context, root: Root) -> (Vec<Stack>, Option<Gap>) {
+    let root = terragrunt::render(context, root).await;
     let stack = |workspace: &str, config: Option<&Arc<Config>>, backend: Option<&Backend>| Stack {
         selected: is_selected(context, &root, workspace),
         config: config.cloned(),
@@ -206,7 +204,7 @@ async fn workspaces(context: &Context, root: Root) -> (Vec<Stack>, Option<Gap>) 
         }
         Err(problem) => return failed(Some(&config), problem),
     };
-    names.retain(|name| wanted.iter().any(|pattern| glob::matches(pattern, name)));
+    names.retain(|name| root.wants(name));
     if names.is_empty() {
         names.push(DEFAULT_WORKSPACE.into());
     }

@@ -6,16 +6,18 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use undrift_core::declared::Declared;
-use undrift_core::gap::{GapCode, Problem};
+use undrift_core::gap::Problem;
 use undrift_terraform::backend::{self, BackendSpec, DEFAULT_WORKSPACE};
+use undrift_terraform::cli_config;
 use undrift_terraform::config::{Config, LoadOptions};
-use undrift_terraform::discover::Role;
 use undrift_terraform::eval::{self, BackendOverride, Evaluator};
+use undrift_terraform::modules::FetchOptions;
 use undrift_terraform::state::State;
 use undrift_terraform::variables::{self, Variables};
 
 use super::roots::{Inputs, Root};
 use crate::context::Context;
+use crate::settings::overrides;
 
 /// Stands for the workspace's name in a stack's settings.
 pub(crate) const WORKSPACE: &str = "{workspace}";
@@ -29,18 +31,32 @@ pub(crate) async fn load(
     if let Some(problem) = &root.problem {
         return Err(problem.clone());
     }
-    if root.role == Role::Terragrunt {
-        return Err(Problem::new(
-            GapCode::ExecNotAllowed,
-            "it is a Terragrunt unit, and rendering one can run commands from the repository",
-            "pass --allow-exec",
-        ));
+    let config = read(context, root, Vec::new()).await?;
+    if !(fetch && config.has_modules_to_fetch()) {
+        return Ok(config);
     }
-    let _ = fetch;
+    let env = &root.inputs.env;
+    let options = FetchOptions { env, cache: cache(context), cli: &cli_config::read(env)? };
+    read(context, root, context.modules.fetch(&root.code_dir, &options).await).await
+}
+
+async fn read(
+    context: &Context,
+    root: &Root,
+    failed_fetches: Vec<Problem>,
+) -> Result<Arc<Config>, Problem> {
     let (dir, env) = (root.code_dir.clone(), root.inputs.env.clone());
-    let module_cache = Some(context.cache_dir.join("modules"));
-    blocking(move || Config::load(&dir, &LoadOptions { env: &env, module_cache }).map(Arc::new))
-        .await
+    let module_cache = Some(cache(context));
+    blocking(move || {
+        let mut config = Config::load(&dir, &LoadOptions { env: &env, module_cache })?;
+        config.blame_fetches(&failed_fetches);
+        Ok(Arc::new(config))
+    })
+    .await
+}
+
+pub(super) fn cache(context: &Context) -> PathBuf {
+    context.cache_dir.join("modules")
 }
 
 pub(crate) fn variables(
@@ -105,6 +121,9 @@ pub(crate) fn backend_spec(
     mut settings: Declared,
 ) -> BackendSpec {
     let overrides = context.settings.for_backend(&root.name);
+    if let (Some(role), "s3") = (root.iam_role(), kind) {
+        overrides::assume_first(&mut settings, role);
+    }
     overrides.apply(&mut settings, kind == "s3");
     BackendSpec {
         kind: kind.to_owned(),

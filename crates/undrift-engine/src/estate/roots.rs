@@ -2,12 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde_json::Value;
 use undrift_core::Environment;
 use undrift_core::gap::{GapCode, Problem};
+use undrift_core::glob;
 use undrift_terraform::discover::{self, Role};
+use undrift_terraform::terragrunt::Unit;
 
+use super::module::WORKSPACE;
 use crate::Engine;
 use crate::context::Context;
 
@@ -20,9 +24,11 @@ pub(crate) struct Root {
     pub path: String,
     /// In the work tree, where local state and `.terraform` are.
     pub dir: PathBuf,
-    /// Where its code is read from, which differs from `dir` under a git ref.
+    /// Where its code is read from, which differs from `dir` under a git ref and under Terragrunt.
     pub code_dir: PathBuf,
     pub role: Role,
+    /// What Terragrunt made of it, once it is rendered.
+    pub unit: Option<Arc<Unit>>,
     /// Whether it lies under one of the paths to scan.
     pub selected: bool,
     /// Whether it is one of those paths itself.
@@ -90,6 +96,7 @@ impl Root {
             dir: dir.to_owned(),
             code_dir: context.code_root().join(relative).components().collect(),
             role: Role::Root,
+            unit: None,
             selected: false,
             named: false,
             inputs: Inputs::of(context, &path),
@@ -106,6 +113,24 @@ impl Root {
         } else {
             format!("{}:{workspace}", self.name)
         }
+    }
+
+    /// Whether the settings take in this workspace.
+    pub(crate) fn wants(&self, workspace: &str) -> bool {
+        let patterns = self.inputs.workspaces.as_ref();
+        patterns.is_none_or(|all| all.iter().any(|pattern| glob::matches(pattern, workspace)))
+    }
+
+    /// The workspaces that have a variables file of their own, whether or not they have a state.
+    pub(crate) fn workspaces_with_files(&self) -> Vec<String> {
+        let pattern = self.inputs.var_files.iter().find(|file| file.contains(WORKSPACE));
+        let pattern = pattern.map(|file| file.replace(WORKSPACE, "{name}")).unwrap_or_default();
+        names_matching(&self.code_dir, &pattern).into_iter().filter(|it| self.wants(it)).collect()
+    }
+
+    /// The AWS role that Terragrunt would assume before anything else.
+    pub(crate) fn iam_role(&self) -> Option<&str> {
+        self.unit.as_ref()?.iam_role.as_deref()
     }
 
     fn add_flags(&mut self, context: &Context) {

@@ -7,7 +7,7 @@ use futures::{StreamExt, stream};
 use undrift_core::gap::Problem;
 use undrift_terraform::backend::DEFAULT_WORKSPACE;
 use undrift_terraform::plan::{self, Plan};
-use undrift_terraform::{state, text};
+use undrift_terraform::text;
 
 use super::module::{self, blocking};
 use super::roots::Root;
@@ -15,6 +15,8 @@ use super::stack::Stack;
 use super::{AT_ONCE, Estate, fit};
 use crate::context::Context;
 use crate::{Engine, ScanOptions, planned};
+
+const STANDARD_INPUT: &str = "standard input";
 
 impl Estate {
     pub(super) async fn add_sources(&mut self, context: &Context, options: &ScanOptions) {
@@ -24,6 +26,11 @@ impl Estate {
         let mut stacks: Vec<Stack> = plans.buffered(AT_ONCE).collect().await;
         stacks.extend(states.buffered(AT_ONCE).concat().await);
         for (at, mut stack) in stacks.into_iter().enumerate() {
+            let location = stack.location();
+            let is_same = |other: &Stack| other.selected && other.location() == location;
+            if location.is_some() && self.stacks.iter().any(is_same) {
+                continue;
+            }
             // Two plans of one root module go by their files.
             if self.stacks.iter().any(|other| other.name == stack.name) {
                 let file = options.plans.get(at).map(|path| context.relative(path));
@@ -36,7 +43,7 @@ impl Estate {
 
 async fn saved_plan(context: &Context, path: &Path, unapplied: bool) -> Stack {
     let loose = Stack::loose(source_name(context, path));
-    let plan = match read(context, path, plan::parse).await {
+    let plan = match read_plan(context, path).await {
         Ok(plan) => plan,
         Err(problem) => return Stack { problem: Some(problem), ..loose },
     };
@@ -80,27 +87,57 @@ async fn with_code(context: &Context, path: &Path, plan: &Plan) -> Option<Stack>
 }
 
 async fn loose_states(context: &Context, uri: &str) -> Vec<Stack> {
-    let state = read(context, Path::new(uri), state::parse).await;
-    vec![Stack::loose(source_name(context, Path::new(uri))).with_state(state).await]
+    let is_path = uri != "-" && !uri.contains("://");
+    // Relative where it can be, since the working directory's own name is no glob.
+    let here = &context.selection.working_dir;
+    let here =
+        std::env::current_dir().ok().and_then(|dir| here.strip_prefix(dir).ok()).unwrap_or(here);
+    let uri = if is_path { here.join(uri).to_string_lossy().into_owned() } else { uri.to_owned() };
+    let found = match context.backends.resolve_uri(&uri, &context.selection.env).await {
+        Ok(found) => found,
+        Err(problem) => {
+            return vec![Stack {
+                problem: Some(problem),
+                ..Stack::loose(state_name(context, &uri))
+            }];
+        }
+    };
+    let stacks = stream::iter(found).map(async |(backend, workspace)| {
+        let name = state_name(context, &backend.location(&workspace));
+        let stack = Stack { backend: Some(backend), workspace, ..Stack::loose(name) };
+        let state = stack.read_state(context).await;
+        stack.with_state(state).await
+    });
+    stacks.buffered(AT_ONCE).collect().await
 }
 
-async fn read<T: Send + 'static>(
-    context: &Context,
-    path: &Path,
-    parse: fn(&[u8], &str) -> Result<T, Problem>,
-) -> Result<T, Problem> {
+/// A path from the estate's root, or a URI without its password and its query.
+fn state_name(context: &Context, location: &str) -> String {
+    match location.split_once("://") {
+        Some(("file", path)) => source_name(context, Path::new(path)),
+        Some((scheme, rest)) => {
+            let rest = rest.split_once('?').filter(|it| it.1.contains('=')).map_or(rest, |it| it.0);
+            let host = rest.split('/').next().unwrap_or_default();
+            format!("{scheme}://{}", &rest[host.rfind('@').map_or(0, |at| at + 1)..])
+        }
+        None if location == STANDARD_INPUT => location.to_owned(),
+        None => source_name(context, Path::new(location)),
+    }
+}
+
+async fn read_plan(context: &Context, path: &Path) -> Result<Plan, Problem> {
     let name = source_name(context, path);
     let path = if path == Path::new("-") {
         path.to_owned()
     } else {
         context.selection.working_dir.join(path)
     };
-    blocking(move || parse(&text::read_input(&path)?, &name)).await
+    blocking(move || plan::parse(&text::read_input(&path)?, &name)).await
 }
 
 fn source_name(context: &Context, path: &Path) -> String {
     if path == Path::new("-") {
-        "standard input".into()
+        STANDARD_INPUT.into()
     } else {
         context.relative(path).to_string_lossy().into_owned()
     }

@@ -7,9 +7,9 @@ use serde_json::Value;
 use undrift_core::Environment;
 use undrift_core::address::{Address, Mode, ProviderAddress};
 use undrift_core::compare::{Claims, Code, Resource};
-use undrift_core::declared::{Declaration, Declared, IgnoreChanges};
+use undrift_core::declared::{Declaration, Declared, IgnoreChanges, Location};
 use undrift_core::finding::{FindingId, Kind};
-use undrift_core::gap::{Gap, Problem};
+use undrift_core::gap::{Gap, GapCode, Problem};
 use undrift_core::knowledge::Facts;
 use undrift_core::path::AttrPath;
 use undrift_core::schema::Schema;
@@ -18,13 +18,15 @@ use undrift_terraform::backend::{Backend, DEFAULT_WORKSPACE};
 use undrift_terraform::config::Config;
 use undrift_terraform::eval::{self, Evaluator};
 use undrift_terraform::state::{Instance, State};
+use undrift_terraform::tool::{self, PlanKind};
 use undrift_terraform::variables::Variables;
 
 use super::module::{self, WORKSPACE, blocking};
 use super::roots::Root;
-use crate::Engine;
 use crate::context::Context;
+use crate::direct::exec;
 use crate::observation::Observed;
+use crate::{Engine, planned};
 
 #[derive(Clone, Default)]
 pub(crate) struct Stack {
@@ -81,9 +83,12 @@ impl Stack {
     pub(super) fn covers(&self, root: &Root) -> bool {
         let state_file = root.dir.join("terraform.tfstate");
         self.root.as_ref().is_some_and(|own| own.dir == root.dir)
-            || self.backend.as_ref().is_some_and(|backend| {
-                backend.location(&self.workspace).ends_with(&*state_file.to_string_lossy())
-            })
+            || self.location().is_some_and(|it| it.ends_with(&*state_file.to_string_lossy()))
+    }
+
+    /// Where its state is. Two stacks that share a state have the same.
+    pub(super) fn location(&self) -> Option<String> {
+        Some(self.backend.as_ref()?.location(&self.workspace))
     }
 
     pub(crate) fn env<'a>(&'a self, context: &'a Context) -> &'a Environment {
@@ -112,6 +117,14 @@ impl Stack {
     pub(crate) fn gap(&self, item: Option<&Item>, problem: Problem, accepted: bool) -> Gap {
         let address = item.map(|item| item.address.to_string());
         Gap { problem, stack: Some(self.name.clone()), address, accepted }
+    }
+
+    /// Where the user would look for a line of a resource's block: never in a cache or a copy.
+    pub(crate) fn origin(&self, address: &Address, location: &Location) -> Location {
+        let call = self.config.as_ref().and_then(|config| config.remote_call(&address.module));
+        let location = call.unwrap_or_else(|| location.clone());
+        let unit = self.root.as_ref().and_then(|root| root.unit.as_ref());
+        unit.map(|unit| unit.origin(&location)).unwrap_or(location)
     }
 
     /// `data` holds the data sources that were read live.
@@ -149,12 +162,58 @@ impl Stack {
         }
     }
 
-    pub(crate) async fn read_state(&self, _context: &Context) -> Result<State, Problem> {
+    pub(crate) async fn read_state(&self, context: &Context) -> Result<State, Problem> {
         match (&self.problem, &self.backend) {
-            (_, Some(backend)) => backend.read(&self.workspace).await,
+            (_, Some(backend)) => match backend.read(&self.workspace).await {
+                Err(sealed) if sealed.code == GapCode::StateEncrypted => {
+                    self.decrypt_with_tool(context, sealed).await
+                }
+                read => read,
+            },
             (Some(problem), None) => Err(problem.clone()),
             (None, None) => Ok((*self.state).clone()),
         }
+    }
+
+    /// Only `tofu` can get a key that comes from a key service, a command or another key.
+    async fn decrypt_with_tool(
+        &self,
+        context: &Context,
+        sealed: Problem,
+    ) -> Result<State, Problem> {
+        let encryption = self.encryption();
+        let Declared::Object(kinds) = encryption.field("key_provider") else {
+            return Err(sealed);
+        };
+        let is_passphrase = |(kind, keys): (&String, &Declared)| {
+            let plain = |key: &Declared| key.field("chain").is_null();
+            kind == "pbkdf2" && matches!(keys, Declared::Object(keys) if keys.values().all(plain))
+        };
+        if kinds.iter().all(is_passphrase) && encryption.field("method").field("external").is_null()
+        {
+            return Err(sealed);
+        }
+        exec::refuse_in_encryption(context, self)?;
+        let pulled = async {
+            tool::pull_state(&planned::request(context, self, PlanKind::RefreshOnly)?).await
+        };
+        pulled.await.map_err(|problem| Problem {
+            cause: format!("{}; {}", sealed.cause, problem.cause),
+            code: sealed.code,
+            ..problem
+        })
+    }
+
+    /// Its `encryption` block, or null. That can depend on variables, but not on state.
+    pub(crate) fn encryption(&self) -> Declared {
+        let evaluated = || {
+            let (root, config) = (self.root.as_ref()?, self.config.as_ref()?);
+            let variables = module::variables(root, &root.inputs, config).unwrap_or_default();
+            let (state, data) = (&State::default(), &BTreeMap::new());
+            let context = eval::Context { workspace: &self.workspace, state, data };
+            Evaluator::new(config, &variables, context).encryption().ok()?
+        };
+        evaluated().unwrap_or(Declared::Scalar(Value::Null))
     }
 
     /// The stack with this state in place of any it had, and its code evaluated against it.
@@ -198,7 +257,13 @@ impl Stack {
                 .unwrap_or_else(|| instance.address.clone());
             let evaluator =
                 evaluator.as_ref().filter(|_| self.selected || Claims::needs_code(type_name));
-            let declaration = evaluator.and_then(|evaluator| evaluator.resource(&instance.address));
+            let mut declaration =
+                evaluator.and_then(|evaluator| evaluator.resource(&instance.address));
+            if let Some(Declaration { location, argument_locations, .. }) = &mut declaration {
+                for location in argument_locations.values_mut().chain([location]) {
+                    *location = self.origin(&address, location);
+                }
+            }
             let in_code = declaration.iter().flat_map(|declaration| &declaration.sensitive);
             items.push(Item {
                 at,

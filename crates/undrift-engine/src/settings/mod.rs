@@ -52,6 +52,8 @@ pub(crate) struct Settings {
     /// The git ref whose code is deployed. By default, the work tree is read.
     #[serde(rename = "ref")]
     pub git_ref: Option<String>,
+    /// Render Terragrunt units, which can run commands from the repository, without `--allow-exec`.
+    pub terragrunt: bool,
     /// The tags or labels that name a resource's owner, in order and in any case. The default is
     /// `owner`, then `team`.
     pub owner_tags: Option<Vec<String>>,

@@ -75,6 +75,25 @@ impl<'a> Overrides<'a> {
     }
 }
 
+/// Puts a role at the start of the chain of a block that takes its credentials from the environment.
+pub(crate) fn assume_first(block: &mut Declared, role_arn: &str) {
+    let own = ["profile", "access_key", "assume_role_with_web_identity"];
+    let is_set = |name: &str| !block.field(name).is_null();
+    let (has_own, earlier_form) = (own.into_iter().any(is_set), is_set("role_arn"));
+    let (Declared::Object(arguments), false) = (block, has_own) else {
+        return;
+    };
+    let role = |arn| Declared::Object([("role_arn".to_owned(), arn)].into());
+    let mut chain = vec![role(Declared::Scalar(role_arn.into()))];
+    match arguments.remove("assume_role") {
+        Some(Declared::List(later)) => chain.extend(later),
+        Some(later) if !later.is_null() => chain.push(later),
+        _ if earlier_form => chain.extend(arguments.remove("role_arn").map(role)),
+        _ => {}
+    }
+    arguments.insert("assume_role".into(), Declared::List(chain));
+}
+
 fn swap_identity(entry: &ProviderSettings, arguments: &mut Arguments) {
     let text = |text: &str| Declared::Scalar(text.into());
     if let Some(profile) = &entry.profile {

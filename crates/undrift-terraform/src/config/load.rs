@@ -98,7 +98,12 @@ impl Loader {
             .map(|(name, call)| Ok((name.clone(), self.child(key, name, call, &module, place)?)))
             .collect::<Result<_, Problem>>();
         self.callers.pop();
-        Ok(Some(Node { module, relative_dir: place.relative_dir.clone(), children: children? }))
+        Ok(Some(Node {
+            module,
+            relative_dir: place.relative_dir.clone(),
+            remote: place.remote,
+            children: children?,
+        }))
     }
 
     /// The outer error is a fault in the user's own code; the inner one leaves one module out.

@@ -49,6 +49,8 @@ pub(crate) struct Node {
     pub(crate) module: Arc<Module>,
     /// The value of `path.module`; empty in the root.
     pub(crate) relative_dir: PathBuf,
+    /// Whether the code is a copy of someone else's.
+    pub(crate) remote: bool,
     pub(crate) children: BTreeMap<String, Result<Node, Problem>>,
 }
 
@@ -71,6 +73,31 @@ impl Config {
         found
     }
 
+    /// What is wrong with the module calls that no fetch could mend.
+    pub fn unfetchable_modules(&self) -> Vec<Problem> {
+        let fetchable = |problem: &Problem| self.requests.iter().any(|it| is_about(problem, &it.1));
+        let problems = self.unavailable_modules().into_iter().map(|(_, problem)| problem);
+        problems.filter(|problem| !fetchable(problem)).collect()
+    }
+
+    /// Makes each problem of a fetch the reason why its module is not at hand.
+    pub fn blame_fetches(&mut self, problems: &[Problem]) {
+        let mut pending = vec![&mut self.root];
+        while let Some(node) = pending.pop() {
+            for (name, child) in &mut node.children {
+                match child {
+                    Ok(child) => pending.push(child),
+                    Err(reason) => {
+                        let call = node.module.calls[name].span.location();
+                        if let Some(problem) = problems.iter().find(|it| is_about(it, &call)) {
+                            reason.clone_from(problem);
+                        }
+                    }
+                }
+            }
+        }
+    }
+
     /// Whether it calls a remote module that `init` has not installed, and so whether fetching
     /// could change it.
     pub fn has_modules_to_fetch(&self) -> bool {
@@ -88,6 +115,19 @@ impl Config {
             }
         }
         found
+    }
+
+    /// For a module that was downloaded, the call in the user's own code that brings it in.
+    pub fn remote_call(&self, module: &ModulePath) -> Option<Location> {
+        let mut node = &self.root;
+        for step in &module.0 {
+            let child = node.children.get(&step.name)?.as_ref().ok()?;
+            if child.remote {
+                return Some(node.module.calls.get(&step.name)?.span.location());
+            }
+            node = child;
+        }
+        None
     }
 
     /// Where a recorded instance is now: after `moved` blocks, and after `count` came or went.
@@ -130,6 +170,10 @@ impl fmt::Debug for Config {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Config").field("dir", &self.dir).finish_non_exhaustive()
     }
+}
+
+fn is_about(problem: &Problem, call: &Location) -> bool {
+    problem.cause.starts_with(&format!("{call}: "))
 }
 
 fn child_path(parent: &ModulePath, name: &str) -> ModulePath {

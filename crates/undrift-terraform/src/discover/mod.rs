@@ -76,10 +76,11 @@ pub fn directories(root: &Path) -> Result<Vec<Directory>, Problem> {
     found.sort_by(|a, b| a.path.cmp(&b.path));
 
     let called: HashSet<PathBuf> = found.iter().flat_map(Candidate::callees).collect();
+    let by_units: Vec<PathBuf> = found.iter().flat_map(Candidate::unit_sources).collect();
     let roles = found.iter().enumerate().filter_map(|(position, candidate)| {
         let below =
             found[position + 1..].iter().take_while(|it| it.path.starts_with(&candidate.path));
-        let role = candidate.role(&called, below)?;
+        let role = candidate.role(&called, &by_units, below)?;
         Some(Directory { path: candidate.path.clone(), role })
     });
     Ok(roles.collect())
@@ -125,9 +126,22 @@ impl Candidate {
         local.filter_map(|source| self.path.join(source).canonicalize().ok())
     }
 
+    /// How the path of a unit's local source ends. A function such as `get_repo_root()` may start it.
+    fn unit_sources(&self) -> impl Iterator<Item = PathBuf> {
+        let sources = self.terragrunt.iter().flat_map(|outline| &outline.sources);
+        sources.filter_map(|source| match source.rsplit_once('}') {
+            Some((_, end)) if source.starts_with("${") => {
+                let names = end.split('/').filter(|name| !matches!(*name, "" | "." | ".."));
+                Some(names.collect::<PathBuf>()).filter(|end| !end.as_os_str().is_empty())
+            }
+            _ => self.path.join(source).canonicalize().ok(),
+        })
+    }
+
     fn role<'c>(
         &self,
         called: &HashSet<PathBuf>,
+        by_units: &[PathBuf],
         mut below: impl Iterator<Item = &'c Self>,
     ) -> Option<Role> {
         // A terragrunt.hcl with nothing to run, above others, is the file that those include.
@@ -137,7 +151,14 @@ impl Candidate {
             return Some(Role::Terragrunt);
         }
         let code = self.code.as_ref()?;
-        Some(if code.backend || self.has_state {
+        let serves_units = || {
+            self.path
+                .canonicalize()
+                .is_ok_and(|real| by_units.iter().any(|end| real.ends_with(end)))
+        };
+        Some(if !self.has_state && (!code.backend || code.empty_backend) && serves_units() {
+            Role::Module
+        } else if code.backend || self.has_state {
             Role::Root
         } else if self.path.canonicalize().is_ok_and(|real| called.contains(&real)) {
             Role::Module

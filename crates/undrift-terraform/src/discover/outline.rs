@@ -8,6 +8,8 @@ use crate::config::syntax::{self, Layout};
 #[derive(Default)]
 pub(super) struct Outline {
     pub(super) backend: bool,
+    /// Whether the backend block is `{}`, as it is where Terragrunt fills it in.
+    pub(super) empty_backend: bool,
     /// Whether it has providers, resources or module calls.
     pub(super) deploys: bool,
     /// Whether it has Terragrunt's `include`.
@@ -61,6 +63,8 @@ impl Outline {
                 }
                 (Kind::Word, 1) if at_start => {
                     let line = text[token.bytes.end..].split('\n').next().unwrap_or_default();
+                    self.empty_backend |=
+                        word == "backend" && line.replace(' ', "").contains("\"{}");
                     self.add_inner(block, word, line.split('"').nth(1));
                 }
                 (Kind::Open(Bracket::Brace), 1) => in_header = false,

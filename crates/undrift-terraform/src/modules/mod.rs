@@ -75,15 +75,7 @@ impl Fetcher {
     /// Gives a problem for each that could not be fetched and has no earlier copy in the cache.
     /// Faults in the code are left for [`Config::load`] to report.
     pub async fn fetch(&self, dir: &Path, options: &FetchOptions<'_>) -> Vec<Problem> {
-        let settings =
-            Settings { block: &serde_json::Value::Null, env: options.env, dir, allow_exec: false };
-        let job = Job {
-            env: options.env,
-            cli: options.cli,
-            cache: Cache::new(options.cache.clone()),
-            http: &self.http,
-            transport: Transport::from_env(&settings),
-        };
+        let job = self.job(dir, options);
         let mut outcomes = HashMap::new();
         loop {
             let calls = remote_calls(dir, options).await;
@@ -103,6 +95,34 @@ impl Fetcher {
             }
             let fetches: Vec<_> = new.iter().map(|request| self.once(request, &job)).collect();
             outcomes.extend(new.into_iter().cloned().zip(join_all(fetches).await));
+        }
+    }
+
+    /// The directory of one package, which is an earlier copy if it cannot be fetched now.
+    pub(crate) async fn package(
+        &self,
+        request: &Request,
+        dir: &Path,
+        options: &FetchOptions<'_>,
+    ) -> Result<PathBuf, Problem> {
+        let job = self.job(dir, options);
+        let outcome = self.once(request, &job).await;
+        job.cache.find(request).map(|(dir, entry)| dir.join(entry.subdir)).ok_or_else(|| {
+            let problem =
+                outcome.err().unwrap_or_else(|| cache_failed(io::ErrorKind::NotFound.into()));
+            unavailable(format!("cannot fetch {}: {problem}", request.package), &problem.hint)
+        })
+    }
+
+    fn job<'a>(&'a self, dir: &Path, options: &FetchOptions<'a>) -> Job<'a> {
+        let settings =
+            Settings { block: &serde_json::Value::Null, env: options.env, dir, allow_exec: false };
+        Job {
+            env: options.env,
+            cli: options.cli,
+            cache: Cache::new(options.cache.clone()),
+            http: &self.http,
+            transport: Transport::from_env(&settings),
         }
     }
 

@@ -3,7 +3,7 @@
 mod azurerm;
 mod diagnostics;
 mod session;
-mod shadow;
+pub(crate) mod shadow;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;

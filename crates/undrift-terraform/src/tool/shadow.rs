@@ -13,20 +13,16 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 /// Removed on drop. Only its owner may enter it, because plans hold secrets.
-pub(super) struct Shadow {
+pub(crate) struct Shadow {
     private: TempDir,
     original: PathBuf,
     root: PathBuf,
 }
 
 impl Shadow {
-    pub(super) fn new(dir: &Path, temporary: Option<&Path>) -> io::Result<Self> {
+    pub(crate) fn new(dir: &Path, temporary: Option<&Path>) -> io::Result<Self> {
         let original = dir.canonicalize()?;
-        let temporary = temporary.map_or_else(std::env::temp_dir, Path::to_owned).canonicalize()?;
-        let private = tempfile::Builder::new()
-            .prefix("undrift-")
-            .permissions(Permissions::from_mode(0o700))
-            .tempdir_in(temporary)?;
+        let private = private_dir(temporary)?;
 
         let (mut real, mut root) = (PathBuf::from("/"), private.path().join("tree"));
         fs::create_dir(&root)?;
@@ -61,11 +57,11 @@ impl Shadow {
         self.private.path()
     }
 
-    pub(super) fn original(&self) -> &Path {
+    pub(crate) fn original(&self) -> &Path {
         &self.original
     }
 
-    pub(super) fn root(&self) -> &Path {
+    pub(crate) fn root(&self) -> &Path {
         &self.root
     }
 
@@ -90,8 +86,15 @@ impl Shadow {
     }
 }
 
+/// A temporary directory that only its owner may enter, with no link in its path.
+pub(crate) fn private_dir(parent: Option<&Path>) -> io::Result<TempDir> {
+    let parent = parent.map_or_else(std::env::temp_dir, Path::to_owned).canonicalize()?;
+    let owner_only = Permissions::from_mode(0o700);
+    tempfile::Builder::new().prefix("undrift-").permissions(owner_only).tempdir_in(parent)
+}
+
 /// Links whatever `to` does not have yet. A directory that may not be listed gives nothing.
-fn link_entries(from: &Path, to: &Path) -> io::Result<()> {
+pub(crate) fn link_entries(from: &Path, to: &Path) -> io::Result<()> {
     for entry in from.read_dir().into_iter().flatten().flatten() {
         match symlink(entry.path(), to.join(entry.file_name())) {
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}

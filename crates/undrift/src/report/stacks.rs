@@ -1,5 +1,6 @@
 //! The list of stacks, as text.
 
+use undrift_core::gap::GapCode;
 use undrift_engine::{ListedProvider, ListedStack};
 
 use super::style::{FAINT, HINT, STRONG, WARNING, count, paint, plain};
@@ -27,8 +28,8 @@ pub(crate) fn text(stacks: &[ListedStack]) -> String {
     }
 
     let scanned = |stack: &&ListedStack| {
-        stack.skipped.is_none()
-            && (stack.backend.is_some() || stack.terragrunt || stack.providers.is_empty())
+        let stateless = stack.problems.iter().any(|it| it.code == GapCode::StateMissing);
+        stack.skipped.is_none() && (stack.backend.is_some() || !stateless)
     };
     let (ready, blocked): (Vec<_>, Vec<_>) =
         stacks.iter().filter(scanned).partition(|stack| stack.problems.is_empty());
