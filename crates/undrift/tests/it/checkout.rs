@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::ops::{Deref, DerefMut};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result};
 use serde_json::Value;
 use undrift_lab::aws::Proxy;
-use undrift_lab::process::Scratch;
+use undrift_lab::process::{Scratch, run};
 use undrift_lab::{Sandbox, Scan, tools};
 
 use crate::estates::MOTO;
@@ -84,6 +84,16 @@ pub(crate) fn files(sandbox: &Sandbox) -> Result<BTreeMap<PathBuf, Vec<u8>>> {
     let root = sandbox.root();
     let read = |path: PathBuf| Ok((path.strip_prefix(&root)?.to_owned(), fs::read(&path)?));
     tools::files_under(&root)?.into_iter().map(read).collect()
+}
+
+/// Makes a directory a git repository, and commits all that it holds under a tag.
+pub(crate) fn commit(sandbox: &Sandbox, directory: &Path, tag: &str) -> Result<()> {
+    for arguments in [&["init"][..], &["add", "."], &["commit", "--message", tag], &["tag", tag]] {
+        let mut git = sandbox.command("git");
+        git.args(["-c", "user.name=lab", "-c", "user.email=lab@example.invalid"]);
+        run(git.args(arguments).current_dir(directory))?;
+    }
+    Ok(())
 }
 
 /// The only finding at an address.
