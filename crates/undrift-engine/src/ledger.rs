@@ -1,6 +1,5 @@
 //! Finds and opens the ledger that a run is to use.
 
-use std::io::Write;
 use std::path::Path;
 
 use undrift_core::gap::{GapCode, Problem};
@@ -52,10 +51,8 @@ impl Context {
 /// A failure is no reason to give up a scan: the folder then shows in `git status`.
 fn hide_from_git(folder: &Path) {
     let path = folder.join(".gitignore");
-    if !path.exists()
-        && let Ok(mut file) = tempfile::NamedTempFile::new_in(folder)
-        && file.write_all(b"*\n").is_ok()
-    {
-        let _ = file.persist_noclobber(path);
+    // An empty one is what a killed run leaves.
+    if !path.metadata().is_ok_and(|file| file.len() > 0) {
+        let _ = std::fs::write(path, "*\n");
     }
 }

@@ -110,7 +110,8 @@ impl Triage {
         let (path, _) = exceptions::locate(&self.context, ignoring.exceptions.as_deref());
         let entry = Exception {
             resource: finding.address.clone().unwrap_or_else(|| "*".into()),
-            stack: finding.stack.clone(),
+            // A stack outside the estate is named by a path that no other machine has.
+            stack: finding.stack.clone().filter(|name| !name.starts_with('/')),
             subject: attributes(finding),
             finding: Some(finding.id.clone()),
             reason: reason.trim().to_owned(),

@@ -87,7 +87,8 @@ fn filter(args: &FindingsArgs) -> Filter {
 
 fn user(env: &Environment) -> String {
     let mut names = USER_VARIABLES.iter().filter_map(|variable| env.get(*variable));
-    names.find(|name| !name.trim().is_empty()).map_or("unknown", String::as_str).to_owned()
+    let named = names.find(|name| !name.trim().is_empty()).cloned();
+    named.or_else(|| whoami::username().ok()).unwrap_or_else(|| "unknown".into())
 }
 
 impl From<&ShareArgs> for Share {

@@ -55,7 +55,8 @@ fn gist(finding: &Finding, tracking: &Tracking) -> String {
     notes.push(paint(
         FAINT,
         &match finding.kind {
-            Kind::Changed => reason.to_owned(),
+            Kind::Changed if finding.subject.is_empty() => reason.to_owned(),
+            Kind::Changed => format!("{}: {reason}", finding.subject),
             kind => format!("{kind}: {reason}"),
         },
     ));

@@ -142,18 +142,20 @@ fn a_missing_or_unusable_ledger_fails_each_command_and_stays_as_it_is() -> Resul
 
 #[test]
 fn killed_and_rival_scans_lose_nothing_on_sqlite() -> Result<()> {
-    ordeal(LEDGER)
+    println!("{}", ordeal(LEDGER)?);
+    Ok(())
 }
 
 #[test]
 fn killed_and_rival_scans_lose_nothing_on_postgres() -> Result<()> {
     let server = Postgres::start()?;
-    ordeal(&server.url())
+    println!("{}", ordeal(&server.url())?);
+    Ok(())
 }
 
 /// Four scans at once on a new ledger, then scans that are killed. Each has findings of its own, and
 /// the ledger must hold all of them or, if the scan was killed, none. `UNDRIFT_TEST_KILLS` sets how many.
-fn ordeal(ledger: &str) -> Result<()> {
+fn ordeal(ledger: &str) -> Result<String> {
     let kills = std::env::var("UNDRIFT_TEST_KILLS").map_or(Ok(6), |number| number.parse())?;
     let mut checkout = Checkout::of(&[])?;
     checkout.set_env("UNDRIFT_LEDGER", ledger);
@@ -215,7 +217,6 @@ fn ordeal(ledger: &str) -> Result<()> {
             break;
         }
     }
-    println!("{killed} killed: {torn} left a journal, and {recorded} had already been recorded");
 
     assert_eq!((killed, ids("")?), (kills, kept.clone()));
     assert_eq!(done(&checkout, &["trends"])?.json["total"]["opened"], kept.len());
@@ -223,7 +224,7 @@ fn ordeal(ledger: &str) -> Result<()> {
         done(&checkout, &["show", &acknowledged])?.json["finding"]["status"],
         "acknowledged"
     );
-    Ok(())
+    Ok(format!("{killed} killed: {torn} left a journal, and {recorded} had already been recorded"))
 }
 
 /// The example plan, with nothing in it but many copies of its drifted log group.
