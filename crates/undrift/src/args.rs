@@ -1,5 +1,6 @@
 //! The command line. The comments here are its help, and the reference page is made from them.
 
+pub(crate) mod audit;
 pub(crate) mod triage;
 
 use std::path::PathBuf;
@@ -9,6 +10,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use undrift_engine::settings::Threshold;
 use undrift_engine::{Engine, Selection};
 
+use self::audit::AuditArgs;
 use self::triage::TriageCommand;
 
 /// Finds what changed behind Terraform's back, and how dangerous it is. It only ever reads.
@@ -30,6 +32,8 @@ pub(crate) enum Command {
     Stacks(Box<StacksArgs>),
     #[command(flatten)]
     Triage(Box<TriageCommand>),
+    /// List writes that were made outside the pipeline
+    Audit(Box<AuditArgs>),
     /// Print a generated reference
     #[command(hide = true)]
     Reference { page: Page },
@@ -50,6 +54,12 @@ pub(crate) struct ScanArgs {
     /// Also report merged code that nobody applied. Runs a plan
     #[arg(long, env = "UNDRIFT_UNAPPLIED", value_parser = FalseyValueParser::new(), help_heading = "How")]
     pub unapplied: bool,
+    /// Ask the clouds' audit APIs who made each change
+    #[arg(long, env = "UNDRIFT_WHO", value_parser = FalseyValueParser::new(), help_heading = "How")]
+    pub who: bool,
+    /// Exported audit logs that say who: a file, a folder or a bucket
+    #[arg(long, value_name = "PATH|URI", env = "UNDRIFT_AUDIT_LOG", help_heading = "How")]
+    pub audit_log: Vec<String>,
     /// direct (the default), plan, auto, or assessment for HCP Terraform's own checks
     #[arg(long, env = "UNDRIFT_ENGINE", help_heading = "How")]
     pub engine: Option<Engine>,

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use futures::{StreamExt, stream};
-use undrift_core::gap::Problem;
+use undrift_core::gap::{GapCode, Problem};
 use undrift_terraform::backend::DEFAULT_WORKSPACE;
 use undrift_terraform::plan::{self, Plan};
 use undrift_terraform::text;
@@ -45,7 +45,12 @@ async fn saved_plan(context: &Context, path: &Path, unapplied: bool) -> Stack {
     let loose = Stack::loose(source_name(context, path));
     let plan = match read_plan(context, path).await {
         Ok(plan) => plan,
-        Err(problem) => return Stack { problem: Some(problem), ..loose },
+        Err(problem) => {
+            return Stack {
+                problem: Some(Problem { code: GapCode::PlanFailed, ..problem }),
+                ..loose
+            };
+        }
     };
     let stack = with_code(context, path, &plan).await.unwrap_or(loose);
     let mut stack = planned::adopt(stack, &plan, Engine::Plan).await;

@@ -1,5 +1,6 @@
 //! The commands. Each turns its arguments into a call to the engine, and the answer into a report.
 
+mod audit;
 mod reference;
 mod scan;
 mod stacks;
@@ -15,6 +16,7 @@ impl Command {
     pub(crate) async fn run(&self) -> Exit {
         let result = match self {
             Self::Scan(args) => Ok(scan::run(args).await),
+            Self::Audit(args) => Ok(audit::run(args).await),
             Self::Stacks(args) => stacks::run(args).await,
             Self::Triage(command) => triage::run(command).await,
             Self::Reference { page } => Ok(report::print(&reference::page(*page))),
@@ -27,6 +29,7 @@ impl Command {
         report::print_error(problem);
         let (name, format) = match self {
             Self::Scan(args) => ("scan", args.output.format),
+            Self::Audit(args) => ("audit", args.output.format),
             Self::Stacks(args) => ("stacks", args.output.format),
             Self::Triage(command) => (command.common().0, command.common().1.output.format),
             Self::Reference { .. } => ("reference", Format::Text),

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use undrift_engine::{ScanOptions, Status};
+use undrift_engine::{Outcome, ScanOptions, Status};
 
 use crate::args::{Format, ScanArgs};
 use crate::exit::Exit;
@@ -15,8 +15,8 @@ pub(super) async fn run(args: &ScanArgs) -> Exit {
         plans: args.plan.clone(),
         states: args.state.clone(),
         unapplied: args.unapplied,
-        who: false,
-        audit_logs: Vec::new(),
+        who: args.who,
+        audit_logs: args.audit_log.clone(),
         engine: args.engine,
         exceptions: args.exceptions.clone(),
         ledger: args.ledger.place.clone(),
@@ -25,13 +25,17 @@ pub(super) async fn run(args: &ScanArgs) -> Exit {
         run_id: args.run_id.clone(),
     };
     let outcome = undrift_engine::scan(&options, &Bar::start()).await;
+    conclude(&outcome, args.output.format, args.show_suppressed)
+}
 
-    outcome.error.iter().for_each(report::print_error);
-    let printed = match args.output.format {
-        Format::Json => report::print(&json::scan(&outcome)),
-        Format::Text if outcome.error.is_some() => Exit::Failure,
-        Format::Text => report::print(&text::scan(&outcome, args.show_suppressed)),
+/// Prints what a run found, and picks its exit code.
+pub(super) fn conclude(outcome: &Outcome, format: Format, show_suppressed: bool) -> Exit {
+    let printed = match format {
+        Format::Json => report::print(&json::scan(outcome)),
+        Format::Text if outcome.error.is_some() && outcome.findings.is_empty() => Exit::Failure,
+        Format::Text => report::print(&text::scan(outcome, show_suppressed)),
     };
+    outcome.error.iter().for_each(report::print_error);
     match outcome.status() {
         Status::Failed | Status::Incomplete => Exit::Failure,
         _ if printed == Exit::Success && outcome.crosses_threshold() => Exit::Drift,

@@ -6,11 +6,12 @@ pub(crate) mod triage;
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::Value;
+use undrift_core::actor::{Certainty, Via};
 use undrift_core::finding::{self, Confidence, Kind, Op, Origin, Severity};
 use undrift_core::gap;
 use undrift_core::lifecycle::{self, Due, Resolution};
 use undrift_core::path::{AttrPath, Step};
-use undrift_engine::{ListedStack, Outcome, Status};
+use undrift_engine::{CauseKind, ListedStack, Outcome};
 
 const FORMAT_VERSION: u32 = 1;
 
@@ -23,6 +24,7 @@ struct Scan<'a> {
     summary: Summary,
     stacks: Vec<Stack<'a>>,
     findings: Vec<Finding<'a>>,
+    causes: Vec<Cause<'a>>,
     suppressed: Vec<Suppressed<'a>>,
     gaps: Vec<Gap<'a>>,
 }
@@ -39,6 +41,7 @@ struct Run<'a> {
 struct Summary {
     checked: usize,
     findings: usize,
+    closed: usize,
     critical_hidden_by_exceptions: usize,
 }
 
@@ -74,7 +77,27 @@ struct Finding<'a> {
     tracking: Tracking<'a>,
     owner: Option<&'a str>,
     origin: Origin,
-    actors: Vec<Value>,
+    actors: Vec<Actor<'a>>,
+}
+
+#[derive(Serialize)]
+struct Actor<'a> {
+    principal: &'a str,
+    name: Option<&'a str>,
+    time: String,
+    event: &'a str,
+    confidence: Certainty,
+    via: Via,
+    event_id: Option<&'a str>,
+    source_ip: Option<&'a str>,
+}
+
+/// Findings that have one cause.
+#[derive(Serialize)]
+struct Cause<'a> {
+    kind: &'static str,
+    who: Option<String>,
+    findings: Vec<&'a str>,
 }
 
 /// Without a ledger, a finding is open and was first seen by this run.
@@ -204,6 +227,14 @@ pub(crate) fn scan(outcome: &Outcome) -> String {
         address: gap.address.as_deref(),
         accepted: gap.accepted,
     });
+    let causes = undrift_engine::causes(&outcome.findings).into_iter().map(|cause| {
+        let findings =
+            cause.findings.iter().map(|at| outcome.findings[*at].id.0.as_str()).collect();
+        match cause.kind {
+            CauseKind::Sitting { who, .. } => Cause { kind: "sitting", who: Some(who), findings },
+            CauseKind::SameChange { .. } => Cause { kind: "same_change", who: None, findings },
+        }
+    });
     // A program that only looks at the gaps still learns why a run failed.
     let error = outcome.error.iter().map(|error| Gap {
         problem: error.into(),
@@ -213,12 +244,7 @@ pub(crate) fn scan(outcome: &Outcome) -> String {
     });
     render(&Scan {
         format_version: FORMAT_VERSION,
-        status: match outcome.status() {
-            Status::Clean => "clean",
-            Status::Drift => "drift",
-            Status::Incomplete => "incomplete",
-            Status::Failed => "failed",
-        },
+        status: outcome.status().name(),
         error: outcome.error.as_ref().map(Into::into),
         run: Run {
             id: &run.id,
@@ -229,6 +255,7 @@ pub(crate) fn scan(outcome: &Outcome) -> String {
         summary: Summary {
             checked: outcome.stacks.iter().map(|stack| stack.checked).sum(),
             findings: outcome.findings.len(),
+            closed: outcome.closed,
             critical_hidden_by_exceptions: outcome.hidden_critical(),
         },
         stacks: stacks.collect(),
@@ -237,6 +264,7 @@ pub(crate) fn scan(outcome: &Outcome) -> String {
             .iter()
             .map(|found| Finding::new(found, run.started_at))
             .collect(),
+        causes: causes.collect(),
         suppressed: suppressed.collect(),
         gaps: error.chain(gaps).collect(),
     })
@@ -287,6 +315,16 @@ impl<'a> Finding<'a> {
             actual: &change.actual,
             sensitive: change.sensitive,
         });
+        let actors = found.actors.iter().map(|actor| Actor {
+            principal: &actor.principal,
+            name: actor.name.as_deref(),
+            time: time(actor.time),
+            event: &actor.event,
+            confidence: actor.confidence,
+            via: actor.via,
+            event_id: actor.event_id.as_deref(),
+            source_ip: actor.source_ip.as_deref(),
+        });
         Self {
             id: &found.id.0,
             kind: found.kind,
@@ -309,7 +347,7 @@ impl<'a> Finding<'a> {
             tracking: found.tracking.as_ref().map_or_else(|| Tracking::fresh(seen), Into::into),
             owner: found.responsible(),
             origin: found.origin,
-            actors: Vec::new(),
+            actors: actors.collect(),
         }
     }
 }

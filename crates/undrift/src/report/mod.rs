@@ -8,6 +8,7 @@ mod tracking;
 pub(crate) mod trends;
 pub(crate) mod triage;
 mod value;
+mod who;
 
 use std::io::{ErrorKind, Write};
 

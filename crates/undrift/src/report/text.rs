@@ -7,7 +7,7 @@ use undrift_core::gap::Gap;
 use undrift_engine::{Outcome, Status};
 
 use super::style::{self, BAD, FAINT, GOOD, HINT, STRONG, WARNING, WORST, count, paint, plain};
-use super::{tracking, value};
+use super::{tracking, value, who};
 
 const INDENT: &str = "            ";
 const WIDTH: usize = 96;
@@ -23,6 +23,7 @@ pub(crate) fn scan(outcome: &Outcome, show_suppressed: bool) -> String {
         sections.push(paint(STRONG, "Merged, but not applied") + "\n");
         sections.extend(resources(&unapplied));
     }
+    sections.extend(titled("One cause", who::common_causes(&outcome.findings)));
     sections.extend(titled("Suppressed", suppressions(&outcome.suppressed, show_suppressed)));
     sections.extend(titled("Warnings", warnings(&outcome.suppressed)));
     sections.extend(titled("Not checked, and accepted", gaps(&accepted)));
@@ -37,10 +38,9 @@ fn titled(title: &str, body: String) -> Option<String> {
 
 /// A paragraph for each resource, in the order of their worst findings.
 pub(super) fn resources(findings: &[&Finding]) -> Vec<String> {
-    let groups = grouped(findings, |found| (&found.stack, &found.address));
+    let groups = grouped(findings, |found| (&found.stack, name(found)));
     let paragraph = |group: Vec<&Finding>| {
         let first = group[0];
-        let name = first.address.as_deref().or(first.resource_id.as_deref()).unwrap_or_default();
         let stack = first
             .stack
             .as_deref()
@@ -50,7 +50,7 @@ pub(super) fn resources(findings: &[&Finding]) -> Vec<String> {
             first.location.as_ref().map(|location| paint(FAINT, &format!("  {location}")));
         let heading = format!(
             "{}{}{}\n",
-            paint(STRONG, name),
+            paint(STRONG, name(first)),
             stack.unwrap_or_default(),
             location.unwrap_or_default()
         );
@@ -59,16 +59,27 @@ pub(super) fn resources(findings: &[&Finding]) -> Vec<String> {
     groups.into_iter().map(paragraph).collect()
 }
 
+/// What a finding is about. A write outside the pipeline may be about no resource that we know.
+fn name(finding: &Finding) -> &str {
+    let names = [&finding.address, &finding.resource_id, &finding.scope.account];
+    names.into_iter().find_map(Option::as_deref).unwrap_or(&finding.subject)
+}
+
+pub(super) fn place_of(finding: &Finding) -> String {
+    place(finding.stack.as_deref(), Some(name(finding)))
+}
+
 fn finding(finding: &Finding, first: &Finding) -> String {
     let mut reasons = finding.reasons.iter().map(|reason| plain(reason));
     let lead = match finding.kind {
-        Kind::Changed | Kind::Unapplied => String::new(),
+        Kind::Changed | Kind::Unapplied | Kind::OutOfBand => String::new(),
         kind => format!("{kind}: "),
     };
     let severity = paint(style::of(finding.severity), &format!("{:<8}", finding.severity));
     let mut text = format!("  {severity}  {lead}{}\n", reasons.next().unwrap_or_default());
     text.extend(reasons.map(|reason| format!("{INDENT}{reason}\n")));
     text.extend(finding.changes.iter().map(|one| change(one, finding)));
+    text.extend(who::lines(finding).iter().map(|line| format!("{INDENT}{line}\n")));
 
     let mut notes = vec![format!("id {}", &finding.id.0[..finding.id.0.len().min(8)])];
     notes.extend(
@@ -195,6 +206,7 @@ fn summary(outcome: &Outcome, open_gaps: usize) -> String {
             Severity::ALL.iter().rev().filter_map(at).collect::<Vec<_>>().join(", ")
         ),
     }];
+    parts.extend((outcome.closed > 0).then(|| format!("{} closed", outcome.closed)));
     parts.extend((open_gaps > 0).then(|| count(open_gaps, "gap")));
     parts.extend(
         (!outcome.suppressed.is_empty())
@@ -207,8 +219,10 @@ fn summary(outcome: &Outcome, open_gaps: usize) -> String {
 
     let checked = outcome.stacks.iter().map(|stack| stack.checked).sum();
     let seconds = outcome.run.finished_at.duration_since(outcome.run.started_at).as_secs_f64();
-    let scope =
-        format!("{} in {}", count(checked, "resource"), count(outcome.stacks.len(), "stack"));
+    let scope = match outcome.run.checks[..] {
+        ["audit"] => "the audit logs".to_owned(),
+        _ => format!("{} in {}", count(checked, "resource"), count(outcome.stacks.len(), "stack")),
+    };
     format!("{verdict}: {}; checked {scope} in {seconds:.1} s\n", parts.join(", "))
 }
 

@@ -4,6 +4,8 @@ use std::env;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
+use jiff::Timestamp;
+use undrift_lab::audit::{self, Caller};
 use undrift_lab::aws::Moto;
 use undrift_lab::{SHOP, Sandbox, Scan, shop};
 
@@ -37,7 +39,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     println!(
         "\n== Nothing has been touched yet. There is no tofu on the PATH, and no .terraform folder"
     );
-    let before = scan(&sandbox, &undrift)?;
+    let before = scan(&sandbox, &undrift, &[])?;
     ensure!(before.is_clean(shop::RESOURCES), "the untouched estate did not scan clean:\n{before}");
 
     println!("\n== Now, through the AWS API, someone");
@@ -47,7 +49,14 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
         change.make(moto.api())?;
     }
 
-    let after = scan(&sandbox, &undrift)?;
+    println!("\n== moto keeps no audit log, so the demo writes the records that CloudTrail would");
+    let id = |address: &str| Ok(sandbox.attributes("shop", address)?["id"].take());
+    let records =
+        audit::shop_records(Caller::Console("on-call@example.com"), Timestamp::now(), id)?;
+    let records: Vec<_> = records.into_iter().map(|(_, record)| record).collect();
+    sandbox.write("cloudtrail/trail.json.gz", audit::trail_file(&records)?)?;
+
+    let after = scan(&sandbox, &undrift, &["--audit-log", "cloudtrail"])?;
     let mut expected: Vec<_> =
         changes.iter().map(|change| format!("{} {}", change.kind, change.address)).collect();
     expected.sort();
@@ -56,23 +65,28 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
         "expected {expected:#?}, but got:\n{after}"
     );
     ensure!(
+        after.list("findings").iter().all(|finding| finding["actors"][0]["name"].is_string()),
+        "a change has no author:\n{after}"
+    );
+    ensure!(
         !shop::SECRETS.iter().any(|secret| after.shows(secret)),
         "the report shows the password"
     );
 
     println!(
-        "\n== undrift found all {} changes and nothing else, and did not show the password",
+        "\n== undrift found all {} changes and nothing else, named who made them, and did not show the password",
         changes.len()
     );
     Ok(())
 }
 
 /// Scans on the user's own terminal, and once more as JSON for checking.
-fn scan(sandbox: &Sandbox, undrift: &Path) -> Result<Scan> {
-    println!("\n$ undrift scan");
-    let status = sandbox.command(undrift).arg("scan").status()?;
+fn scan(sandbox: &Sandbox, undrift: &Path, arguments: &[&str]) -> Result<Scan> {
+    println!("\n$ {}", [&["undrift", "scan"], arguments].concat().join(" "));
+    let status = sandbox.command(undrift).arg("scan").args(arguments).status()?;
     println!("({status})");
-    let scan = Scan::run(sandbox.command(undrift).args(["scan", "--format", "json"]))?;
+    let scan =
+        Scan::run(sandbox.command(undrift).args(["scan", "--format", "json"]).args(arguments))?;
     ensure!(status.code() == scan.exit_code, "a second scan ended otherwise:\n{scan}");
     Ok(scan)
 }

@@ -1,0 +1,21 @@
+//! `undrift audit`.
+
+use undrift_engine::AuditOptions;
+
+use crate::args::audit::AuditArgs;
+use crate::exit::Exit;
+
+pub(super) async fn run(args: &AuditArgs) -> Exit {
+    let options = AuditOptions {
+        selection: args.which.selection(),
+        logs: args.audit_log.clone(),
+        since: args.since,
+        until: args.until,
+        regions: args.region.clone(),
+        pipelines: args.allow.clone(),
+        break_glass: args.break_glass.clone(),
+        ledger: args.ledger.place.clone(),
+        fail_on: args.fail_on.map(|threshold| threshold.0),
+    };
+    super::scan::conclude(&undrift_engine::audit(&options).await, args.output.format, false)
+}

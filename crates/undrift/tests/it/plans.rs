@@ -1,0 +1,91 @@
+//! A saved plan is judged by its values: not by an exit code, and not by what it lists as drift.
+
+use anyhow::Result;
+use serde_json::{Value, json};
+use undrift_lab::Scan;
+
+use crate::checkout::{Checkout, assert_clean, assert_drift, assert_gaps, change};
+
+const ADDRESS: &str = "aws_cloudwatch_log_group.app";
+const DRIFT: [&str; 1] = ["changed aws_cloudwatch_log_group.app"];
+
+/// A refresh-only plan in which one log group went from `before` to `after`.
+fn plan(mut before: Value, mut after: Value) -> Value {
+    (before["id"], after["id"]) = ("app".into(), "app".into());
+    let named = |mut entry: Value| {
+        let provider = "registry.opentofu.org/hashicorp/aws";
+        let name = json!({ "address": ADDRESS, "mode": "managed", "type": "aws_cloudwatch_log_group", "name": "app", "provider_name": provider });
+        entry.as_object_mut().unwrap().extend(name.as_object().unwrap().clone());
+        entry
+    };
+    json!({
+        "format_version": "1.2",
+        "planned_values": {},
+        "relevant_attributes": [],
+        "prior_state": { "values": { "root_module": { "resources": [named(json!({ "values": after }))] } } },
+        "resource_drift": [named(json!({ "change": { "actions": ["update"], "before": before, "after": after } }))],
+    })
+}
+
+fn scan(plans: &[&Value]) -> Result<Scan> {
+    let checkout = Checkout::of(&[])?;
+    let mut arguments = Vec::new();
+    for (at, plan) in plans.iter().enumerate() {
+        checkout.write(format!("{at}.json"), plan.to_string())?;
+        arguments.push(format!("--plan={at}.json"));
+    }
+    checkout.scan(&arguments.iter().map(String::as_str).collect::<Vec<_>>())
+}
+
+#[test]
+fn listed_drift_that_is_only_spelling_or_bookkeeping_is_clean() -> Result<()> {
+    let mut plan = plan(json!({ "tags": null }), json!({ "tags": {} }));
+    plan["output_changes"] =
+        json!({ "count": { "actions": ["update"], "before": "1", "after": "2" } });
+    let read = json!({ "actions": ["read"], "before": null, "after": {} });
+    plan["resource_changes"] = json!([{ "address": "data.http.check", "mode": "data", "type": "http", "name": "check", "provider_name": "registry.opentofu.org/hashicorp/http", "change": read }]);
+    assert_clean(&scan(&[&plan])?, 1);
+    Ok(())
+}
+
+#[test]
+fn one_drifted_plan_among_several_counts_in_either_order() -> Result<()> {
+    let clean = plan(json!({}), json!({}));
+    let drifted = plan(json!({ "retention_in_days": 30 }), json!({ "retention_in_days": 1 }));
+    assert_drift(&scan(&[&drifted, &clean])?, &DRIFT);
+    assert_drift(&scan(&[&clean, &drifted])?, &DRIFT);
+
+    let mut errored = clean;
+    errored["errored"] = true.into();
+    let scan = scan(&[&errored, &drifted])?;
+    assert_gaps(&scan, &["plan_failed"]);
+    assert_eq!(scan.drifted(), DRIFT, "{scan}");
+    Ok(())
+}
+
+#[test]
+fn only_true_marks_a_value_as_sensitive() -> Result<()> {
+    for (mark, sensitive) in [(json!({ "note": true }), true), (json!({ "note": {} }), false)] {
+        let mut plan = plan(json!({ "note": "old-word" }), json!({ "note": "new-word" }));
+        plan["resource_drift"][0]["change"]["after_sensitive"] = mark;
+        let scan = scan(&[&plan])?;
+        assert_eq!(change(&scan, ADDRESS)?["sensitive"], sensitive, "{scan}");
+        assert_eq!(scan.shows("old-word") || scan.shows("new-word"), !sensitive, "{scan}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_tag_cannot_steer_the_terminal() -> Result<()> {
+    let checkout = Checkout::of(&[])?;
+    let tags = json!({ "tags": { "a\n::error::x": "\u{1b}[2J\u{9b}2J ##[error]" } });
+    checkout.write("plan.json", plan(json!({ "tags": {} }), tags).to_string())?;
+    let mut command = checkout.undrift(&["scan", "--plan", "plan.json"]);
+    let text = Scan::run(command.env("CLICOLOR_FORCE", "1"))?;
+    assert!(text.shows(ADDRESS), "{text}");
+    assert!(
+        !["\u{1b}[2J", "\u{9b}", "\n::error", "##["].iter().any(|part| text.shows(part)),
+        "{text}"
+    );
+    Ok(())
+}
