@@ -137,7 +137,8 @@ async fn read_plan(context: &Context, path: &Path) -> Result<Plan, Problem> {
     } else {
         context.selection.working_dir.join(path)
     };
-    blocking(move || plan::parse(&text::read_input(&path)?, &name)).await
+    let unread = |problem| Problem { code: GapCode::PlanFailed, ..problem };
+    blocking(move || plan::parse(&text::read_input(&path).map_err(unread)?, &name)).await
 }
 
 fn source_name(context: &Context, path: &Path) -> String {
