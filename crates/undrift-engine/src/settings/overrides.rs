@@ -180,6 +180,20 @@ mod tests {
     }
 
     #[test]
+    fn a_first_role_goes_before_the_blocks_own_unless_that_has_credentials() {
+        let chained = |block: Value| {
+            let mut block = Declared::from(&block);
+            assume_first(&mut block, "hub");
+            block.known().unwrap()
+        };
+        let both = json!({"assume_role": [{"role_arn": "hub"}, {"role_arn": "own"}]});
+        assert_eq!(chained(json!({"assume_role": [{"role_arn": "own"}]})), both);
+        assert_eq!(chained(json!({"role_arn": "own"})), both);
+        assert_eq!(chained(json!({})), json!({"assume_role": [{"role_arn": "hub"}]}));
+        assert_eq!(chained(json!({"profile": "dev"})), json!({"profile": "dev"}));
+    }
+
+    #[test]
     fn an_entry_for_another_stack_changes_nothing() {
         assert_eq!(overridden("stack = 'dev*'\nprofile = 'p'", json!({})), json!({}));
     }

@@ -174,3 +174,49 @@ pub(super) fn unprepared(path: &Path, error: &io::Error) -> Problem {
         "check that it can be read, and that the temporary directory has room",
     )
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn layers_are_merged_and_nothing_is_written_through_a_link() {
+        let temporary = tempfile::tempdir().unwrap();
+        let checkout = temporary.path().canonicalize().unwrap();
+        let files =
+            ["source/main.tf", "source/sub/a", "source/deep/a", "unit/sub/b", "unit/own.tf"];
+        for file in files {
+            fs::create_dir_all(checkout.join(file).parent().unwrap()).unwrap();
+            fs::write(checkout.join(file), file).unwrap();
+        }
+        let file =
+            |path, if_exists| json!({"path": path, "if_exists": if_exists, "contents": "new"});
+        let generate = json!({"generate": {
+            "a": file("deep/a", "overwrite"), "b": file("own.tf", "overwrite"), "c": file("main.tf", "skip"),
+        }});
+        let source = SourceDir { path: checkout.join("source"), downloaded: false };
+        let rendered = serde_json::from_value(generate).unwrap();
+        let mut code =
+            Code::assemble(&checkout.join("unit"), &source, &rendered, &Environment::new())
+                .unwrap();
+        assert!(code.generate("../unit/own.tf", "new", true).is_err());
+
+        for (path, contents, origin) in [
+            ("main.tf", "source/main.tf", "source/main.tf"),
+            ("sub/a", "source/sub/a", "source/sub/a"),
+            ("sub/b", "unit/sub/b", "unit/sub/b"),
+            ("deep/a", "new", "unit/terragrunt.hcl.json"),
+            ("own.tf", "new", "unit/terragrunt.hcl.json"),
+        ] {
+            let file = code.dir().join(path);
+            assert_eq!(fs::read_to_string(&file).unwrap(), contents);
+            assert_eq!(code.origin(&Location { file, line: 1 }).file, checkout.join(origin));
+        }
+        drop(code);
+        for file in files {
+            assert_eq!(fs::read_to_string(checkout.join(file)).unwrap(), file);
+        }
+    }
+}

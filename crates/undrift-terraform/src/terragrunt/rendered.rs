@@ -123,3 +123,30 @@ impl Rendered {
 pub(super) fn literal(value: &Value) -> String {
     value.to_string().replace("${", "$${").replace("%{", "%%{")
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_a_plans_arguments_count_and_the_environment_beats_inputs() {
+        let arguments = ["-var", "a=x=y", "-lock=false", "-var-file=one", "--var-file", "two"];
+        let document = json!({
+            "generate": {},
+            "inputs": {"given": "input", "text": "${a}", "list": ["${a}"]},
+            "terraform": {"extra_arguments": {
+                "plan": {"commands": ["plan"], "arguments": arguments},
+                "apply": {"commands": ["apply"], "arguments": ["-var=b=1"], "env_vars": {"B": "1"}},
+            }},
+        });
+        let rendered = Rendered::find(format!("from a command\n{document}\n").as_bytes()).unwrap();
+        let (files, vars) = rendered.variable_options(Path::new("."));
+        assert_eq!(json!([files, vars]), json!([["one", "two"], [["a", "x=y"]]]));
+        let env = rendered.environment([("TF_VAR_given".into(), "own".into())].into());
+        let expected =
+            json!({"TF_VAR_given": "own", "TF_VAR_text": "${a}", "TF_VAR_list": "[\"$${a}\"]"});
+        assert_eq!(json!(env), expected);
+    }
+}
