@@ -137,8 +137,8 @@ impl Assessor<'_> {
                 (observation.recorded["id"].as_str().unwrap_or_default(), &stack.items[*at])
             })
             .filter(|(id, item)| {
-                !id.is_empty()
-                    && !(item.facts.children.is_empty() && item.facts.delegated.is_empty())
+                let is_parent = !item.facts.children.is_empty() || !item.facts.delegated.is_empty();
+                is_parent && !id.is_empty()
             })
             .collect();
 

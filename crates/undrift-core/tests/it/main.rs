@@ -1,5 +1,7 @@
 //! The comparison and the knowledge files together, through the crate's public interface.
 
+#![expect(clippy::unwrap_used, reason = "a helper that fails should fail its test")]
+
 mod case;
 mod children;
 mod clouds;

@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 use undrift_core::Environment;
-use undrift_core::address::ProviderSource;
+use undrift_core::address::{ProviderAddress, ProviderSource};
 use undrift_core::declared::Declared;
+use undrift_core::gap::{GapCode, Problem};
 use undrift_plugin::Schemas;
 
 use crate::estate::stack::{Item, Stack};
@@ -64,6 +65,49 @@ pub(super) fn restrict(source: &ProviderSource, block: &mut Declared) {
             (&json!([format!("arn:{partition}:iam::aws:policy/ReadOnlyAccess")])).into(),
         );
     }
+}
+
+/// For a plan, the root's own azurerm blocks are rewritten not to register anything. One in a module
+/// or in JSON is not, so it must not ask to.
+pub(super) fn refuse_registration(
+    stack: &Stack,
+    provider: &ProviderAddress,
+    block: &Declared,
+) -> Result<(), Problem> {
+    let is = |name: &str, harmless: Value| {
+        block.field(name).known().is_ok_and(|value| value.is_null() || value == harmless)
+    };
+    let registers = !(is("resource_provider_registrations", "none".into())
+        && is("resource_providers_to_register", json!([]))
+        && is("skip_provider_registration", true.into()));
+    let has_json = || {
+        let mut files = stack
+            .root
+            .iter()
+            .flat_map(|root| std::fs::read_dir(&root.code_dir))
+            .flatten()
+            .flatten();
+        files.any(|file| {
+            [".tf.json", ".tofu.json"]
+                .iter()
+                .any(|end| file.file_name().to_string_lossy().ends_with(end))
+        })
+    };
+    if provider.source.name == "azurerm"
+        && registers
+        && (!provider.module.0.is_empty() || has_json())
+    {
+        let cause = format!(
+            "a plan would let provider {} register resource providers, which is a write",
+            super::identity::name(provider)
+        );
+        return Err(Problem::new(
+            GapCode::PlanFailed,
+            cause,
+            "use the direct engine, or move the block to a .tf file of the root",
+        ));
+    }
+    Ok(())
 }
 
 pub(super) fn prepare_environment(source: &ProviderSource, env: &mut Environment) {
@@ -150,4 +194,21 @@ pub(super) fn shared_settings(
         shared["region"] = json!({"any in": partition});
     }
     shared
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_plan_is_refused_where_a_modules_azurerm_block_would_register() {
+        let refused = |module: &str, block: Value| {
+            let provider = format!("{module}provider.azurerm").parse().unwrap();
+            refuse_registration(&Stack::default(), &provider, &(&block).into()).is_err()
+        };
+        assert!(refused("module.a.", json!({"resource_providers_to_register": ["Microsoft.Web"]})));
+        assert!(refused("module.a.", json!({"resource_provider_registrations": "all"})));
+        assert!(!refused("module.a.", json!({"resource_provider_registrations": "none"})));
+        assert!(!refused("", json!({"resource_provider_registrations": "all"})));
+    }
 }

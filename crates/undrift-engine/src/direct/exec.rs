@@ -8,7 +8,7 @@ use undrift_core::address::{ProviderAddress, ProviderSource};
 use undrift_core::declared::Declared;
 use undrift_core::gap::{GapCode, Problem};
 
-use super::identity;
+use super::{clouds, identity};
 use crate::context::Context;
 use crate::estate::stack::Stack;
 
@@ -77,6 +77,7 @@ pub(crate) fn refuse_in_plan(context: &Context, stack: &Stack) -> Result<(), Pro
         // The overrides play no part in a plan, so an `unset` there hides nothing.
         if let Some(Ok(block)) = stack.evaluator(&data).map(|code| code.provider(&provider)) {
             refuse_in_block(context, stack, &provider, &block)?;
+            clouds::refuse_registration(stack, &provider, &block)?;
         }
     }
     Ok(())

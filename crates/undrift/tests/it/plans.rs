@@ -15,7 +15,7 @@ fn plan(mut before: Value, mut after: Value) -> Value {
     let named = |mut entry: Value| {
         let provider = "registry.opentofu.org/hashicorp/aws";
         let name = json!({ "address": ADDRESS, "mode": "managed", "type": "aws_cloudwatch_log_group", "name": "app", "provider_name": provider });
-        entry.as_object_mut().unwrap().extend(name.as_object().unwrap().clone());
+        name.as_object().into_iter().flatten().for_each(|(key, text)| entry[key] = text.clone());
         entry
     };
     json!({
