@@ -94,10 +94,22 @@ impl Exception {
             }
         };
         let gone = !excused.is_empty() && finding.changes.is_empty();
+        let whole = finding.severity;
+        if !gone && !excused.is_empty() {
+            finding.weights.retain(|weight| !excused.contains(&weight.path));
+            if let Some(worst) = finding
+                .weights
+                .iter()
+                .max_by_key(|weight| weight.severity)
+                .filter(|worst| worst.severity < whole)
+            {
+                (finding.severity, finding.reasons) = (worst.severity, worst.reasons.clone());
+            }
+        }
         let reason = format!("{} ({}, {})", self.reason, self.owner, self.location);
         for (position, path) in excused.into_iter().enumerate() {
             // One hidden finding counts once, however many values it had.
-            let hides = (gone && position == 0).then_some(finding.severity);
+            let hides = ((gone || finding.severity < whole) && position == 0).then_some(whole);
             suppressed.push(Suppression {
                 stack: finding.stack.clone(),
                 address: finding.address.clone(),

@@ -41,6 +41,9 @@ pub struct Finding {
     pub actors: Vec<Actor>,
     /// What a later scan needs in order to check this again. Only the engine reads it.
     pub memory: Value,
+    /// What each of several changes comes to alone, for when an exception takes some away.
+    #[serde(skip)]
+    pub weights: Vec<Weight>,
     /// How it stands, if a ledger knows it.
     #[serde(skip)]
     pub tracking: Option<Tracking>,
@@ -68,6 +71,7 @@ impl Finding {
             location: None,
             actors: Vec::new(),
             memory: Value::Null,
+            weights: Vec::new(),
             tracking: None,
         }
     }
@@ -77,6 +81,13 @@ impl Finding {
         let assignee = self.tracking.as_ref().and_then(|tracking| tracking.assignee.as_deref());
         assignee.or(self.owner.as_deref())
     }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Weight {
+    pub path: AttrPath,
+    pub severity: Severity,
+    pub reasons: Vec<String>,
 }
 
 /// One value that differs.

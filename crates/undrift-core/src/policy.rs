@@ -135,6 +135,8 @@ impl Target {
 }
 
 fn tidy_statement(statement: &Value) -> Option<Value> {
+    // Data protection policies have statements too, in another language.
+    statement.get("Effect")?;
     let mut fields = Map::new();
     for (name, field) in statement.as_object()? {
         let tidy = match name.as_str() {
@@ -147,7 +149,8 @@ fn tidy_statement(statement: &Value) -> Option<Value> {
             "Condition" => {
                 each_field(field, |tests| each_field(tests, |values| sorted(strings(values))))
             }
-            _ => field.clone(),
+            "Sid" | "Effect" => field.clone(),
+            _ => return None,
         };
         fields.insert(name.clone(), tidy);
     }

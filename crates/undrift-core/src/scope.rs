@@ -60,17 +60,20 @@ pub(crate) fn is_aws_account(text: &str) -> bool {
 
 /// What tells a resource apart from all others in its scope, whatever its address.
 ///
-/// An ARN comes first, because providers have changed what they keep in `id` (a database's name
-/// became its resource id). `None` for a resource that has no identifier at all.
+/// No one attribute will do: an event target's `arn` is its destination's, a permission's `id` is only
+/// unique in its function, and a database's `id` changed from its name to its resource id. `None` for a
+/// resource that has no identifier at all.
 pub fn identity(type_name: &str, attributes: &Value) -> Option<String> {
-    let candidates = [
-        &attributes["arn"],
-        &attributes["metadata"][0]["uid"],
-        &attributes["id"],
-        &attributes["self_link"],
-    ];
-    let name = candidates.into_iter().filter_map(Value::as_str).find(|text| !text.is_empty())?;
-    let name = if type_name.starts_with("azurerm_") { name.to_lowercase() } else { name.into() };
+    let names: &[&str] = match type_name {
+        "aws_db_instance" if attributes["arn"].is_string() => &["arn"],
+        "aws_lambda_permission" => &["id", "function_name", "qualifier"],
+        "helm_release" => &["id", "namespace"],
+        _ => &["arn", "id"],
+    };
+    let own = names.iter().map(|name| &attributes[name]).chain([&attributes["metadata"][0]["uid"]]);
+    let parts: Vec<&str> = own.filter_map(Value::as_str).filter(|text| !text.is_empty()).collect();
+    let name = Some(parts.join(" ")).filter(|name| !name.is_empty())?;
+    let name = if type_name.starts_with("azurerm_") { name.to_lowercase() } else { name };
     Some(format!("{type_name} {name}"))
 }
 
@@ -100,6 +103,9 @@ mod tests {
     fn identity_survives_a_change_of_id_and_of_case() {
         let database = |id| identity("aws_db_instance", &json!({"id": id, "arn": "arn:x:orders"}));
         assert_eq!(database("orders"), database("db-ABC123"));
+        let target =
+            |id| identity("aws_cloudwatch_event_target", &json!({"id": id, "arn": "arn:x:f"}));
+        assert_ne!(target("rule-a"), target("rule-b"));
         let group = |id| identity("azurerm_resource_group", &json!({"id": id}));
         assert_eq!(group("/resourceGroups/g"), group("/resourcegroups/g"));
         assert_ne!(group("/resourceGroups/g"), group("/resourceGroups/h"));

@@ -1,6 +1,6 @@
 //! Turns what was observed of each stack into findings, suppressions and gaps.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashSet};
 
 use serde_json::Value;
 use undrift_core::compare::{self, Claimant, Claims, MASK, Resource, Secrets, Settlement};
@@ -8,7 +8,6 @@ use undrift_core::declared::IgnoreChanges;
 use undrift_core::finding::{Confidence, Finding, FindingId, Kind, Origin, Severity, Suppression};
 use undrift_core::gap::{Gap, GapCode, Problem};
 use undrift_core::lifecycle::Resolution;
-use undrift_core::scope::Scope;
 
 use crate::context::Context;
 use crate::estate::Estate;
@@ -97,7 +96,6 @@ pub(crate) fn finding(
     key: &str,
 ) -> Finding {
     let type_name = &item.address.type_name;
-    let identity = stack.identity(item);
     let id = Secrets::of(view).attribute("id");
     Finding {
         stack: Some(stack.name.clone()),
@@ -107,7 +105,7 @@ pub(crate) fn finding(
         scope: item.scope.clone(),
         location: item.declaration.as_ref().map(|declaration| declaration.location.clone()),
         ..Finding::new(
-            FindingId::new(&item.scope, &identity, kind, key),
+            FindingId(item.key.clone()).within(&format!("{kind} {key}")),
             kind,
             Severity::Low,
             Vec::new(),
@@ -129,17 +127,12 @@ impl Assessor<'_> {
         self.found.findings.extend(observed.unapplied.iter().flatten().cloned());
         let unavailable =
             stack.config.as_ref().map(|config| config.unavailable_modules()).unwrap_or_default();
-        let gone_parents: HashMap<&str, &Item> = observed
-            .resources
-            .iter()
-            .filter(|(_, observation)| matches!(observation.live, Live::Gone(_)))
-            .map(|(at, observation)| {
-                (observation.recorded["id"].as_str().unwrap_or_default(), &stack.items[*at])
-            })
-            .filter(|(id, item)| {
-                let is_parent = !item.facts.children.is_empty() || !item.facts.delegated.is_empty();
-                is_parent && !id.is_empty()
-            })
+        let gone = observed.resources.iter().filter(|(_, seen)| matches!(seen.live, Live::Gone(_)));
+        let gone = gone.map(|(at, seen)| {
+            (&stack.items[*at], stack.view(&stack.items[*at], None, seen.sides()))
+        });
+        let gone_parents: Vec<_> = gone
+            .filter(|(item, _)| !item.facts.children.is_empty() || !item.facts.delegated.is_empty())
             .collect();
 
         let partly_read: HashSet<&String> =
@@ -199,11 +192,7 @@ impl Assessor<'_> {
         view: Resource<'_>,
         read_whole: bool,
     ) -> Vec<Finding> {
-        let open: Vec<_> = self
-            .past
-            .open_on(stack, item)
-            .filter_map(|(_, note)| note.expectation.clone())
-            .collect();
+        let open = self.past.expectations(stack, item);
         let comparison =
             compare::compare_again(view, &self.claims, self.past.memory(stack, item, &open));
         self.found.suppressed.extend(comparison.excuses.into_iter().map(|excuse| Suppression {
@@ -230,10 +219,11 @@ impl Assessor<'_> {
                 item.declaration.as_ref().zip(attribute).filter(|_| !difference.unclaimed);
             let argument =
                 argument.and_then(|(code, name)| code.argument_locations.get(name).cloned());
-            let sure = self.estate_is_known || !difference.unclaimed;
+            let sure = !difference.doubtful && (self.estate_is_known || !difference.unclaimed);
             let mut finding = Finding {
                 severity: difference.severity,
                 reasons: difference.reasons,
+                weights: difference.weights,
                 subject: difference.subject,
                 changes: difference.changes,
                 confidence: if sure { Confidence::Confirmed } else { Confidence::Unconfirmed },
@@ -323,16 +313,21 @@ fn deleted(
     stack: &Stack,
     item: &Item,
     view: Resource<'_>,
-    gone_parents: &HashMap<&str, &Item>,
+    gone_parents: &[(&Item, Resource<'_>)],
 ) -> Finding {
     // A guard that went along with the thing it guarded opens nothing.
-    let names =
-        view.recorded.as_object().into_iter().flatten().filter_map(|(_, field)| field.as_str());
-    let parent = names.filter_map(|name| gone_parents.get(name)).find(|parent| {
-        Claims::concerns(&item.address.type_name)
-            && parent.address.type_name != item.address.type_name
-            && Scope::may_equal(&parent.scope, &item.scope)
-    });
+    let child = Claimant {
+        type_name: &item.address.type_name,
+        attributes: view.recorded,
+        scope: &item.scope,
+        code: None,
+        checked: true,
+    };
+    let mut parents = gone_parents
+        .iter()
+        .filter(|(parent, _)| parent.address.type_name != item.address.type_name);
+    let parent =
+        parents.find(|(_, parent)| Claims::is_part_of(child, *parent)).map(|(parent, _)| parent);
     let (severity, reasons) = match parent {
         Some(parent) => (Severity::Low, vec![format!("it went with {}", parent.address)]),
         None => compare::deletion(view),

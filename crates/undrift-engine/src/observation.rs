@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use serde_json::Value;
 use undrift_core::finding::{Confidence, Finding};
 use undrift_core::gap::{Gap, GapCode};
@@ -17,6 +18,8 @@ pub(crate) struct Observed {
     /// By position among the stack's items. An item that could not be read has a gap in its place.
     pub resources: BTreeMap<usize, Observation>,
     pub gaps: Vec<Gap>,
+    /// When it was so: the time of a plan, and else that of the reads.
+    pub at: Timestamp,
     /// `None` unless a plan has looked for unapplied code.
     pub unapplied: Option<Vec<Finding>>,
 }
@@ -37,7 +40,13 @@ pub(crate) enum Live {
 
 impl Observed {
     pub(crate) fn by(engine: Engine) -> Self {
-        Self { engine, resources: BTreeMap::new(), gaps: Vec::new(), unapplied: None }
+        Self {
+            engine,
+            at: Timestamp::now(),
+            resources: BTreeMap::new(),
+            gaps: Vec::new(),
+            unapplied: None,
+        }
     }
 
     /// Takes in a direct second look at some of the stack's `items`. Where the direct engine could

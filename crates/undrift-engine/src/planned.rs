@@ -130,6 +130,7 @@ pub(crate) async fn adopt(stack: Stack, plan: &Plan, engine: Engine) -> Stack {
     let state = state(plan, stack.state.serial);
     let mut stack = stack.with_state(Ok(state)).await;
     let mut observed = Observed::by(engine);
+    observed.at = plan.made_at.map_or(observed.at, |made| made.min(observed.at));
     let mut unseen = 0;
     for (at, resource) in plan.resources.iter().enumerate() {
         stack.items[at].outline =
@@ -168,6 +169,14 @@ pub(crate) async fn adopt(stack: Stack, plan: &Plan, engine: Engine) -> Stack {
             "the plan is partial: it was targeted, or it deferred resources",
             "plan without -target",
             false,
+        );
+    }
+    if plan.resources.is_empty() && !plan.errored {
+        gap(
+            GapCode::Skipped,
+            "the plan's state holds no resource",
+            "check that it was made in the right workspace",
+            true,
         );
     }
     if unseen > 0 {

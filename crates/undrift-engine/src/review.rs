@@ -16,33 +16,40 @@ use crate::estate::Estate;
 use crate::past::Past;
 use crate::settings::codeowners::CodeOwners;
 
-/// Returns the open findings of `past` that the exceptions, or their mending, have ended.
+#[derive(Default)]
+pub(crate) struct Reviewed {
+    /// The open findings of earlier runs that the exceptions, or their mending, have ended.
+    pub ended: Vec<(FindingId, Resolution)>,
+    /// The findings that exceptions have taken away.
+    pub hidden: Vec<Finding>,
+}
+
 pub(crate) fn review(
     context: &Context,
     estate: &Estate,
     past: &Past,
     exceptions: &Exceptions,
     outcome: &mut Outcome,
-) -> Vec<(FindingId, Resolution)> {
+) -> Reviewed {
     let today = jiff::tz::TimeZone::UTC.to_datetime(outcome.run.started_at).date();
     rate_and_own(context, estate, &mut outcome.findings);
     tell_apart(&mut outcome.findings);
 
-    let mut ended = Vec::new();
+    let Reviewed { mut ended, mut hidden } = Reviewed::default();
     for exception in exceptions.entries.iter().filter(|exception| exception.is_active(today)) {
-        outcome.findings.retain_mut(|finding| {
-            let remains = exception.apply(finding, &mut outcome.suppressed);
-            ended.extend(
-                (!remains && past.is_open(&finding.id))
-                    .then(|| (finding.id.clone(), Resolution::Ignored)),
-            );
-            remains
-        });
+        hidden.extend(
+            outcome
+                .findings
+                .extract_if(.., |finding| !exception.apply(finding, &mut outcome.suppressed)),
+        );
         for gap in outcome.gaps.iter_mut().filter(|gap| exception.accepts(gap)) {
             gap.accepted = true;
             gap.problem.hint = format!("accepted in {}: {}", exception.location, exception.reason);
         }
     }
+
+    let ignored = hidden.iter().filter(|finding| past.is_open(&finding.id));
+    ended.extend(ignored.map(|finding| (finding.id.clone(), Resolution::Ignored)));
 
     // Entries with one meaning are one finding. Those that this run cannot judge stay as they are.
     let mut standing = HashSet::new();
@@ -67,7 +74,7 @@ pub(crate) fn review(
     outcome.gaps.sort_by(|a, b| {
         (a.accepted, &a.stack, &a.address).cmp(&(b.accepted, &b.stack, &b.address))
     });
-    ended
+    Reviewed { ended, hidden }
 }
 
 /// The exceptions file, which need not exist.
@@ -133,6 +140,15 @@ fn faults(estate: &Estate, exception: &Exception, today: Date) -> Option<Vec<Str
         };
         let excuses_a_gap = matches!(exception.subject, Subject::Gaps(_))
             && estate.gaps.iter().any(|gap| exception.accepts(gap));
+        // Plans and states that were named outright are not the whole estate.
+        let is_elsewhere = |pattern: &String| {
+            !estate.stacks.iter().any(|stack| glob::matches(pattern, &stack.name))
+        };
+        if estate.stacks.iter().all(|stack| stack.root.is_none() || stack.backend.is_none())
+            && exception.stack.as_ref().is_some_and(is_elsewhere)
+        {
+            return None;
+        }
         if !excuses_a_gap && !estate.unread().iter().any(could_be_in) {
             faults.push("the exception matches no resource in the estate".into());
         }

@@ -85,9 +85,15 @@ impl Scan<'_> {
             );
         }
         let mut cleared = found.cleared;
-        cleared.extend(review::review(context, &estate, &past, &exceptions, outcome));
+        past.keep_newer(&estate, &mut cleared);
+        let reviewed = review::review(context, &estate, &past, &exceptions, outcome);
+        cleared.extend(reviewed.ended);
 
-        let changes = |cleared| Changes { cleared, remember: past.profiles(&estate), forget };
+        let changes = |cleared| Changes {
+            cleared,
+            remember: past.profiles(&estate, &reviewed.hidden),
+            forget,
+        };
         let recorded = match &ledger {
             Some(ledger) => past::record(context, ledger, outcome, changes(cleared)).await,
             None => Ok(()),
@@ -100,6 +106,7 @@ impl Scan<'_> {
     async fn check(&self, estate: &mut Estate, direct: &Direct<'_>, past: &Past) -> Assessment {
         for round in 0..=MAX_RECHECKS {
             self.observe(estate, direct).await;
+            past.keep_keys(estate);
             let found = assess(self.context, estate, past);
             if !self.reload_deployed(estate, &found, round == MAX_RECHECKS).await {
                 return found;

@@ -11,8 +11,8 @@ use sha2::{Digest, Sha256};
 use super::diff::{Delta, Diff};
 use super::excuse::{MATCHES_CODE, loosely_same};
 use super::items::{self, Items};
-use super::{Claims, Code, Comparer, Difference, Expectation, Resource};
-use crate::finding::Excuse;
+use super::{Claims, Code, Comparer, Difference, Expectation, Memory, Resource};
+use crate::finding::{Excuse, Severity};
 use crate::knowledge::Children;
 use crate::path::AttrPath;
 use crate::value;
@@ -29,6 +29,12 @@ pub(super) struct Intent {
     partly_unknown: bool,
     /// Those of `declared` that were applied, and so must be live.
     applied: Items,
+    /// Those that only state vouches for, as the code has moved on and no longer names them.
+    superseded: Items,
+    /// Those that the code names and that are neither in state nor live.
+    pending: Items,
+    /// There is no code to go by, so whether the parent has blocks of its own is a guess.
+    guessed: bool,
     /// All that state has a copy of.
     copied: Items,
 }
@@ -39,6 +45,7 @@ impl Intent {
         parent: Resource<'_>,
         claims: &Claims,
         live: &Items,
+        memory: Memory<'_>,
     ) -> Self {
         let split = |elements: &[Value]| items::split(family, elements, id(parent));
         let mut intent = Self::default();
@@ -56,12 +63,26 @@ impl Intent {
             Some(arguments) => items::inline_elements(family, arguments.field(name)),
             None => (Vec::new(), false),
         };
-        // An outline may lack a `dynamic` block. Inline blocks would undo standalone items, though,
-        // so where there are such items there are no blocks.
-        if matches!(parent.code, Code::Outline(_)) && code.is_empty() && !family.scalar {
-            complete &= !intent.standalone.is_empty() || !intent.declared.is_empty();
+        // An outline may lack a `dynamic` block, and no code lacks them all. Inline blocks would undo
+        // standalone items, though, so where there are such items there are no blocks.
+        let unseen = match parent.code {
+            Code::Unknown => true,
+            Code::Outline(_) => complete && code.is_empty() && !family.scalar,
+            Code::Full(_) => false,
+        };
+        if unseen {
+            complete = !intent.standalone.is_empty() || !intent.declared.is_empty();
+            intent.guessed = matches!(parent.code, Code::Unknown);
         }
-        intent.add(split(&code), complete, split(value::items(&parent.recorded[name])), live);
+        let (code, state) = (split(&code), split(value::items(&parent.recorded[name])));
+        if memory.applied(parent.code).any(|(argument, _)| argument == name) {
+            intent.copied.extend(state);
+            intent.written.extend(code.keys().cloned());
+            intent.applied.extend(code.clone());
+            intent.declared.extend(code);
+        } else {
+            intent.add(code, complete, state, live);
+        }
         intent
     }
 
@@ -69,17 +90,19 @@ impl Intent {
     fn add(&mut self, code: Items, complete: bool, state: Items, live: &Items) {
         // Code that names an item which is neither in state nor live has moved on since the last
         // apply, and then it no longer shows what that apply intended.
-        let unapplied = code.keys().any(|key| !state.contains_key(key) && !live.contains_key(key));
+        let mut pending = code.clone();
+        pending.retain(|key, _| !state.contains_key(key) && !live.contains_key(key));
         for (key, item) in &state {
             if !complete || code.contains_key(key) {
                 self.applied.insert(key.clone(), item.clone());
-            }
-            if !complete || unapplied {
                 self.declared.insert(key.clone(), item.clone());
+            } else if !pending.is_empty() {
+                self.superseded.insert(key.clone(), item.clone());
             }
         }
         self.written.extend(code.keys().cloned());
         self.partly_unknown |= !complete;
+        self.pending.append(&mut pending);
         self.declared.extend(code);
         self.copied.extend(state);
     }
@@ -116,7 +139,7 @@ impl<'a> Comparer<'a> {
         };
         let live = items::split(family, value::items(elements), id(parent));
         let mut recorded = items::split(family, value::items(&parent.recorded[name]), id(parent));
-        let mut intent = Intent::of(family, parent, self.claims, &live);
+        let mut intent = Intent::of(family, parent, self.claims, &live, self.memory);
         self.recall(family, &mut intent, &mut recorded, &live);
         let reported = self.found.differences.len();
         let mut intended = live.clone();
@@ -129,7 +152,7 @@ impl<'a> Comparer<'a> {
         for (at, (key, item)) in live.iter().enumerate() {
             let copy = recorded.get(key);
             if !intended.contains_key(key) {
-                self.report_item(&pair(key, None, Some(item)), intent.copied.contains_key(key));
+                self.report_extra(&pair(key, None, Some(item)), &mut intent);
             } else if copy.is_some() && !intent.standalone.contains_key(key) {
                 let absorbed = intent.copied.get(key) == Some(item);
                 self.compare_item(
@@ -173,6 +196,7 @@ impl<'a> Comparer<'a> {
                     intent.copied.keys().find(is_it).filter(|key| !intent.written.contains(*key))
                 {
                     intent.declared.remove(key);
+                    intent.superseded.remove(key);
                     intent.applied.remove(key);
                 }
                 continue;
@@ -186,6 +210,39 @@ impl<'a> Comparer<'a> {
                     intent.applied.insert(key, item);
                 }
             }
+        }
+    }
+
+    /// Reports a live item that nothing accounts for.
+    fn report_extra(&mut self, pair: &Pair<'_>, intent: &mut Intent) {
+        let (absorbed, superseded) =
+            (intent.copied.contains_key(pair.key), intent.superseded.contains_key(pair.key));
+        // An edit that awaits its apply looks just like an absorbed change. Only an opening to the
+        // world or a grant of admin is worth that doubt, unless the edit is about one as well.
+        let is_critical = |item: &Value| {
+            self.judge_item(&Pair { actual: Some(item), ..*pair }, &[]).severity
+                == Severity::Critical
+        };
+        if let Some(item) = pair.actual.filter(|_| superseded) {
+            let successor = intent
+                .pending
+                .iter()
+                .find(|(_, item)| is_critical(item))
+                .map(|(key, _)| key.clone());
+            if !is_critical(item) || successor.and_then(|key| intent.pending.remove(&key)).is_some()
+            {
+                let reason = "State holds it, and the code has changed since the last apply";
+                return self.found.excuses.push(Excuse::new(
+                    AttrPath::attribute(pair.family.attribute()),
+                    "code-ahead",
+                    reason,
+                ));
+            }
+        }
+        let reported = self.found.differences.len();
+        self.report_item(pair, absorbed);
+        if let Some(difference) = self.found.differences.get_mut(reported) {
+            difference.doubtful = superseded || (absorbed && intent.guessed);
         }
     }
 

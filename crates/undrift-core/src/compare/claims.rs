@@ -70,9 +70,20 @@ fn roles(type_name: &str) -> &'static [Role] {
 }
 
 impl Claims {
-    /// Whether resources of this type can lay claim to anything.
-    pub fn concerns(type_name: &str) -> bool {
-        !roles(type_name).is_empty()
+    /// Whether a resource is a rule or setting of another, which takes it along when it is deleted.
+    pub fn is_part_of(child: Claimant<'_>, parent: Resource<'_>) -> bool {
+        let mut claims = Self::default();
+        claims.add(child);
+        let facts = parent.facts;
+        let families = facts.children.iter().map(|entry| (&entry.name, &entry.known_as));
+        let settings = facts
+            .delegated
+            .iter()
+            .filter(|entry| !entry.while_checked)
+            .map(|entry| (&entry.name, &entry.known_as));
+        families.chain(settings).any(|(name, known_as)| {
+            !claims.find(name, known_as, parent.recorded, parent.scope).is_empty()
+        })
     }
 
     /// Whether this type's state takes in hand-made changes, so that only its code shows intent.

@@ -39,9 +39,9 @@ impl<'a> Secrets<'a> {
         }
     }
 
-    /// Whether `text` holds one of the resource's secrets, or a URL with a password.
+    /// Whether `text` holds one of the resource's secrets, or looks as if it held one.
     pub fn appear_in(&self, text: &str) -> bool {
-        self.values().iter().any(|secret| text.contains(secret)) || has_url_password(text)
+        self.values().iter().any(|secret| text.contains(secret)) || looks_secret(text)
     }
 
     /// `text` without the resource's secrets.
@@ -205,6 +205,29 @@ fn is_sensitive(block: &Block, steps: &[Step]) -> bool {
         };
     }
     false
+}
+
+/// A password in a URL or an assignment, a private key, or a webhook whose address is its key.
+fn looks_secret(text: &str) -> bool {
+    const SIGNS: &[&str] = &[
+        "password=",
+        "passwd=",
+        "pwd=",
+        "secret=",
+        "token=",
+        "apikey=",
+        "api_key=",
+        "api-key=",
+        "accountkey=",
+        "&sig=",
+        "private key-----",
+        "hooks.slack.com/",
+        "events.pagerduty.com/",
+        "webhook.office.com/",
+        "discord.com/api/webhooks/",
+    ];
+    let lower = text.to_lowercase();
+    SIGNS.iter().any(|sign| lower.contains(sign)) || has_url_password(text)
 }
 
 fn has_url_password(text: &str) -> bool {

@@ -1,7 +1,7 @@
 //! What an earlier scan expected. Any apply copies hand-made changes into state, and from then on
 //! this is the only record of what they replaced.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use hmac::{Hmac, KeyInit, Mac};
 use serde::{Deserialize, Serialize};
@@ -11,7 +11,7 @@ use sha2::Sha256;
 use super::canonical::Place;
 use super::excuse::loosely_same;
 use super::mask::{MASK, Secrets};
-use super::{Code, Resource, diff};
+use super::{Code, Resource, children, diff, items};
 use crate::declared::Declared;
 use crate::knowledge::Entry;
 use crate::path::{AttrPath, Step};
@@ -42,13 +42,17 @@ pub struct Expectation {
     pub(super) paths: Vec<(AttrPath, bool)>,
 }
 
-/// What the cloud chose for a resource, where its code says nothing. It is stored too.
+/// What the cloud chose for a resource where its code says nothing, and which of its arguments were
+/// in force. It is stored too.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Baseline {
     /// A keyed hash of the arguments. After they change, the cloud may rightly choose anew.
     code: String,
     values: Map<String, Value>,
+    /// Keyed hashes of the arguments that live agreed with. While one stays the same, it is known to
+    /// have been applied, so a state that says otherwise has copied a change.
+    applied: BTreeMap<String, String>,
 }
 
 /// The versions and defaults that the provider reports beyond the configuration.
@@ -68,7 +72,59 @@ pub fn baseline(resource: Resource<'_>, key: &[u8]) -> Baseline {
     };
     let mut values = resource.live.as_object().cloned().unwrap_or_default();
     values.retain(|name, live| is_the_clouds(name, live));
-    Baseline { code: code_digest(resource.code, key), values }
+
+    let root = Place::root(resource.facts, resource.schema.map(|schema| &schema.block));
+    let is_live = |(name, code): &(&String, Value)| match resource
+        .facts
+        .children
+        .iter()
+        .find(|family| family.attribute() == *name)
+    {
+        Some(family) => {
+            let keys =
+                |side: &Value| items::split(family, value::items(side), children::id(resource));
+            let live = keys(&resource.live[name]);
+            keys(code).keys().all(|key| live.contains_key(key))
+        }
+        None => overlay(&root.field(name), code, &resource.live[name]) == resource.live[name],
+    };
+    let applied = written(resource.code)
+        .filter(is_live)
+        .map(|(name, code)| (name.clone(), digest(key, &code)));
+    Baseline { code: code_digest(resource.code, key), values, applied: applied.collect() }
+}
+
+/// The arguments that the code sets, and that are known in full.
+fn written(code: Code<'_>) -> impl Iterator<Item = (&String, Value)> {
+    let fields = match code {
+        Code::Full(Declared::Object(fields)) => Some(fields),
+        _ => None,
+    };
+    fields
+        .into_iter()
+        .flatten()
+        .filter_map(|(name, code)| Some((name, code.known().ok().filter(|code| !code.is_null())?)))
+}
+
+/// `state` with the code's value wherever the two disagree and can be lined up.
+fn overlay(place: &Place<'_>, code: &Value, state: &Value) -> Value {
+    match (code, state) {
+        _ if code.is_null() || is_within(place, code, state) => state.clone(),
+        (Value::Object(fields), Value::Object(_) | Value::Null) => {
+            let mut merged = state.as_object().cloned().unwrap_or_default();
+            for (name, field) in fields.iter().filter(|(_, field)| !field.is_null()) {
+                merged.insert(name.clone(), overlay(&place.field(name), field, &state[name]));
+            }
+            merged.into()
+        }
+        (Value::Array(blocks), Value::Array(items)) if blocks.len() == 1 && items.len() == 1 => {
+            [overlay(&place.item(0), &blocks[0], &items[0])].into()
+        }
+        (Value::String(text), Value::Number(_) | Value::Bool(_)) => {
+            text.parse().unwrap_or_else(|_| code.clone())
+        }
+        _ => code.clone(),
+    }
 }
 
 impl Memory<'_> {
@@ -102,6 +158,29 @@ impl Memory<'_> {
                 if !diff::same(&place, state, wanted) && !codified && !deployed {
                     put(expected, &path, wanted.clone());
                 }
+            }
+        }
+    }
+
+    /// The arguments that live agreed with in the last run, and that have not changed since.
+    pub(super) fn applied<'c>(&self, code: Code<'c>) -> impl Iterator<Item = (&'c String, Value)> {
+        let last = self.baseline.map(|last| &last.applied);
+        written(code).filter(move |(name, code)| {
+            last.and_then(|last| last.get(*name)) == Some(&digest(self.key, code))
+        })
+    }
+
+    /// Likewise for a change that was made, and copied into state, between two runs.
+    pub(super) fn restore_applied(
+        &self,
+        resource: Resource<'_>,
+        root: &Place<'_>,
+        expected: &mut Value,
+    ) {
+        for (name, code) in self.applied(resource.code) {
+            let is_family = resource.facts.children.iter().any(|family| family.attribute() == name);
+            if let Some(state) = expected.get_mut(name).filter(|_| !is_family) {
+                *state = overlay(&root.field(name), &code, state);
             }
         }
     }

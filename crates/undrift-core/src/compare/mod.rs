@@ -29,12 +29,15 @@ pub use self::memory::{Baseline, Expectation, Memory, baseline};
 pub use self::probe::{Lookup, lookups};
 pub use self::unapplied::unapplied;
 use crate::declared::{Declared, IgnoreChanges};
-use crate::finding::{Change, Excuse, Origin, Severity};
+use crate::finding::{Change, Excuse, Origin, Severity, Weight};
 use crate::judge::{self, Case};
 use crate::knowledge::Facts;
 use crate::path::AttrPath;
 use crate::schema::Schema;
 use crate::scope::Scope;
+
+/// With more changes in one attribute, an exception for some leaves the severity of the whole.
+const MAX_WEIGHED_CHANGES: usize = 32;
 
 /// The three views of one resource instance.
 #[derive(Clone, Copy)]
@@ -100,6 +103,10 @@ pub struct Difference {
     pub absorbed: bool,
     /// It is drift only because no state in the estate claims it.
     pub unclaimed: bool,
+    /// It may be no drift, but code that we cannot see or that is not yet applied.
+    pub doubtful: bool,
+    /// What each change comes to alone, where there are several.
+    pub weights: Vec<Weight>,
 }
 
 /// How an earlier difference came to an end.
@@ -168,14 +175,22 @@ impl<'a> Comparer<'a> {
     ) -> Difference {
         let Resource { facts, scope, .. } = self.resource;
         let clear: Vec<Change> = deltas.iter().map(Delta::change).collect();
-        let verdict =
-            judge::change(&Case { facts, scope, attribute, before, after, changes: &clear });
+
         let mut changes: Vec<Change> =
             clear.iter().map(|change| self.secrets.mask(change)).collect();
         changes.dedup();
         let sensitive = changes.iter().any(|change| change.sensitive);
-        let (severity, reasons) =
-            verdict.conclude(|reason| !sensitive && !self.secrets.appear_in(reason));
+        let weigh = |changes: &[Change]| {
+            let verdict = judge::change(&Case { facts, scope, attribute, before, after, changes });
+            verdict.conclude(|reason| !sensitive && !self.secrets.appear_in(reason))
+        };
+        let (severity, reasons) = weigh(&clear);
+        let several = (2..=MAX_WEIGHED_CHANGES).contains(&clear.len()) && severity > Severity::Low;
+        let weight = |change: &Change| {
+            let (severity, reasons) = weigh(std::slice::from_ref(change));
+            Weight { path: self.secrets.visible(&change.path), severity, reasons }
+        };
+        let weights = clear.iter().filter(|_| several).map(weight).collect();
         Difference {
             expectation: Expectation {
                 key: attribute.into(),
@@ -189,6 +204,8 @@ impl<'a> Comparer<'a> {
             origin: Origin::Unknown,
             absorbed: false,
             unclaimed: false,
+            doubtful: false,
+            weights,
         }
     }
 

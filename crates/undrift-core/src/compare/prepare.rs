@@ -44,6 +44,7 @@ pub(super) fn prepare(resource: Resource<'_>, claims: &Claims, memory: Memory<'_
         }
     }
     memory.restore(resource, &root, &mut expected, &live);
+    memory.restore_applied(resource, &root, &mut expected);
     let moved = memory.restore_baseline(resource, &mut expected, &live);
     Prepared { expected, live, state, moved, excuses }
 }
@@ -135,6 +136,10 @@ impl Supersede<'_> {
         let mut whole_live = entries(&answer.0);
         whole_live.retain(|key, _| recorded.1.get(key).is_none());
         whole_live.extend(entries(&answer.1));
+        if recorded.1 == answer.1 {
+            whole_live
+                .extend(entries(&answer.0).into_iter().filter(|(_, tag)| !value::is_empty(tag)));
+        }
 
         if recorded != answer && whole_expected == whole_live {
             self.excuses.push(Excuse::new(path.key(&name), &entry.name, &entry.reason));

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::children::{Intent, id};
-use super::{Claims, Resource, items};
+use super::{Claims, Memory, Resource, items};
 use crate::knowledge::{Children, Probe};
 use crate::value;
 
@@ -69,7 +69,7 @@ impl Lookup {
     pub fn detail(&self, parent: Resource<'_>, claims: &Claims, item: &Value) -> Option<Self> {
         let probe = self.probe.detail.as_deref()?;
         let live = items::split(self.family, std::slice::from_ref(item), id(parent));
-        let intent = Intent::of(self.family, parent, claims, &live);
+        let intent = Intent::of(self.family, parent, claims, &live, Memory::default());
         if live.iter().all(|(key, item)| intent.accounts_for(self.family, key, item)) {
             return None;
         }

@@ -72,7 +72,7 @@ impl Verdict {
 
 pub(crate) fn change(case: &Case<'_>) -> Verdict {
     let mut verdict = Verdict::default();
-    if case.changes.iter().all(|change| is_label(&change.path)) {
+    if !case.changes.is_empty() && case.changes.iter().all(|change| is_label(&change.path)) {
         impact::judge(case, &mut verdict);
         verdict.add(Severity::Low, "only tags or labels differ");
         return verdict;
@@ -139,7 +139,18 @@ fn read(reading: Reading, before: &[Value], after: &[Value], verdict: &mut Verdi
     match reading {
         Reading::InboundRules => network::rules(true, before, after, verdict),
         Reading::OutboundRules => network::rules(false, before, after, verdict),
-        Reading::AllowedRanges => network::ranges(before, after, verdict),
+        Reading::RestrictingRanges if before.is_empty() && !after.is_empty() => {
+            verdict.add(Severity::Low, "it allows less than before")
+        }
+        Reading::RestrictingRanges if after.is_empty() && !before.is_empty() => {
+            verdict.add(
+                Severity::Critical,
+                "no address range restricts it any more, so it is open to the world",
+            );
+        }
+        Reading::AllowedRanges | Reading::RestrictingRanges => {
+            network::ranges(before, after, verdict)
+        }
         Reading::Routes => network::routes(before, after, verdict),
         Reading::PolicyArns => access::attachments(before, after, verdict),
         Reading::RoleBindings => access::bindings(before, after, verdict),

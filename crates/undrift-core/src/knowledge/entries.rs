@@ -121,6 +121,8 @@ pub enum Reading {
     OutboundRules,
     /// Address ranges that may connect.
     AllowedRanges,
+    /// The same, where an empty list lets anyone connect.
+    RestrictingRanges,
     Routes,
     /// ARNs of attached AWS policies.
     PolicyArns,

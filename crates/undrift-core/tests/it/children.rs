@@ -194,3 +194,24 @@ fn a_functions_undeclared_permission_is_found_in_its_policy() {
         )
         .drifts(live, "");
 }
+
+#[test]
+fn code_that_is_ahead_hides_no_opening_to_the_world() {
+    let ahead = |state: Value, code: Value| group(json!([state])).code(json!({"ingress": [code]}));
+    let widened = ahead(rule(22, &["0.0.0.0/0"]), rule(22, &["10.0.0.0/8"]));
+    let found = widened.compare(&widened.recorded).differences;
+    assert_eq!(
+        (found.len(), found[0].severity, found[0].absorbed, found[0].doubtful),
+        (1, Severity::Critical, true, true)
+    );
+    ahead(rule(22, &["10.0.0.0/8"]), rule(23, &["10.0.0.0/8"])).quiet(json!({}), "code-ahead");
+}
+
+#[test]
+fn the_load_balancer_controllers_rule_is_excused_only_from_a_group() {
+    let mut own = json!({"protocol": "tcp", "from_port": 80, "to_port": 80, "description": "elbv2.k8s.aws/targetGroupBinding=shared", "security_groups": ["sg-2"]});
+    let nodes = group(json!([])).code(json!({}));
+    nodes.quiet(json!({"ingress": [own]}), "security-group-ingress");
+    own["cidr_blocks"] = json!(["0.0.0.0/0"]);
+    nodes.ranks(json!({"ingress": [own]}), Severity::Critical, "to the world");
+}

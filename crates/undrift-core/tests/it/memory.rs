@@ -84,3 +84,41 @@ fn a_version_that_moved_between_runs_is_reported_unless_the_code_moved_too() {
     assert_eq!(after.compare(&after.recorded).differences[0].origin, Origin::Provider);
     after.code(json!({"engine_version": "15.7"})).drifts(json!({}), "");
 }
+
+#[test]
+fn a_change_made_and_absorbed_between_runs_shows_against_code_that_was_applied() {
+    for (type_name, code, changed) in [
+        (
+            "aws_db_instance",
+            json!({"publicly_accessible": false}),
+            json!({"publicly_accessible": true}),
+        ),
+        (
+            "aws_instance",
+            json!({"metadata_options": [{"http_tokens": "required"}]}),
+            json!({"metadata_options": [{"http_tokens": "optional"}]}),
+        ),
+        (
+            "aws_security_group",
+            json!({"ingress": [rule(22, &["10.0.0.0/8"])]}),
+            json!({"ingress": [rule(22, &["10.0.0.0/7"])]}),
+        ),
+    ] {
+        let later = |earlier: &Value, code_now: &Value| {
+            let before = recorded(type_name, earlier.clone()).code(code.clone());
+            let baseline =
+                Some(before.view(earlier, |resource, _| compare::baseline(resource, KEY)));
+            Case { baseline, ..recorded(type_name, changed.clone()) }
+                .code(code_now.clone())
+                .compare(&changed)
+                .differences
+        };
+        let found = later(&code, &code);
+        assert!(!found.is_empty() && found.iter().all(|it| it.absorbed), "{type_name}: {found:#?}");
+        // A deploy of new code, and code that was never applied.
+        assert!(
+            later(&code, &changed).is_empty() && later(&changed, &code).is_empty(),
+            "{type_name}"
+        );
+    }
+}

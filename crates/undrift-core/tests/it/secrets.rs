@@ -63,6 +63,9 @@ fn a_secret_is_followed_into_other_attributes_pairs_and_urls() {
         recorded("example_thing", json!({"password": "the-secret", "note": "a", "setting": []}));
     check(&case, json!({"note": "it is the-secret"}), "note: 'a' -> '(sensitive)'");
     check(&case, json!({"note": "postgres://app:url-secret@db/app"}), "note: 'a' -> '(sensitive)'");
+    for text in ["run --password=a-secret", "https://hooks.slack.com/services/T0/B0/a-secret"] {
+        check(&case, json!({"note": text}), "note: 'a' -> '(sensitive)'");
+    }
     let pair = json!({"setting": [{"name": "DB_PASSWORD", "value": "pair-secret"}]});
     check(&case, pair, "setting: null -> {'name':'DB_PASSWORD','value':'(sensitive)'}");
 }

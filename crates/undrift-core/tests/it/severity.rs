@@ -142,3 +142,19 @@ fn a_deletion_ranks_by_what_the_resource_kept_out() {
         assert_eq!(found.0, severity, "{type_name}: {found:?}");
     }
 }
+
+#[test]
+fn an_allow_list_that_is_emptied_lets_anyone_in() {
+    let ranges =
+        |ranges: &[&str]| json!({"api_server_access_profile": [{"authorized_ip_ranges": ranges}]});
+    recorded("azurerm_kubernetes_cluster", ranges(&["192.0.2.1/32"])).ranks(
+        ranges(&[]),
+        Critical,
+        "open to the world",
+    );
+    recorded("azurerm_kubernetes_cluster", ranges(&[])).ranks(
+        ranges(&["192.0.2.1/32"]),
+        Low,
+        "allows less",
+    );
+}

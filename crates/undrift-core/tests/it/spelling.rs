@@ -138,3 +138,11 @@ fn default_tags_are_no_drift_and_a_changed_tag_is_one_finding() {
         .drifts(both(json!({})), "tags.Env: 'dev' -> null");
     case.ignoring("tags_all.Env").quiet(both(json!({"Env": "prod"})), "ignore_changes");
 }
+
+#[test]
+fn statements_in_another_language_than_iams_are_compared_as_json() {
+    let protect = |operation: &str| json!({"policy": json!({"Statement": [{"Sid": "a", "Operation": {operation: {}}}]}).to_string()});
+    let found = recorded("aws_sns_topic_data_protection_policy", protect("Deny"))
+        .compare(&protect("Audit"));
+    assert_eq!(found.differences.len(), 1, "{found:#?}");
+}

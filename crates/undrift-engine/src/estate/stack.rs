@@ -1,6 +1,6 @@
 //! One stack: a root module in one workspace, with its state and what its code declares.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::{Arc, LazyLock};
 
 use serde_json::Value;
@@ -280,8 +280,14 @@ impl Stack {
             });
         }
         self.share_accounts(&mut items);
+        let mut taken = HashSet::new();
         for item in &mut items {
-            item.key = FindingId::new(&item.scope, &self.identity(item), Kind::Changed, "").0;
+            let mut key = FindingId::new(&item.scope, &self.identity(item), Kind::Changed, "");
+            // Some types give every instance the same id.
+            while !taken.insert(key.clone()) {
+                key = key.within(&item.address.to_string());
+            }
+            item.key = key.0;
         }
         items
     }

@@ -60,7 +60,7 @@ impl Past {
                     if !is_recorded
                         && all_read
                         && is_same_state(stack, note)
-                        && stack.backend.is_some() =>
+                        && is_known_by_name(stack, finding) =>
                 {
                     Verdict::Ended(Resolution::Other("the resource has left state".into()))
                 }
@@ -114,6 +114,15 @@ fn deletion(stack: &Stack, finding: &Finding) -> Verdict {
         Some(false) => Verdict::Ended(Resolution::Codified),
         None => Verdict::Unchecked,
     }
+}
+
+/// A plan's file may have the name that another stack's had, unless its code or the address says not.
+fn is_known_by_name(stack: &Stack, finding: &Finding) -> bool {
+    let holds_address =
+        || stack.items.iter().any(|item| Some(item.address.to_string()) == finding.address);
+    // Plans of one root module may be for other workspaces, and then mostly for other accounts.
+    let in_same_place = || stack.items.iter().any(|item| item.scope.may_equal(&finding.scope));
+    stack.backend.is_some() || ((stack.root.is_some() || holds_address()) && in_same_place())
 }
 
 fn has_all_code(stack: &Stack) -> bool {

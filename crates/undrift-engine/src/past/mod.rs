@@ -16,6 +16,7 @@ use undrift_core::compare::{self, Baseline, Expectation, Memory};
 use undrift_core::finding::{Finding, FindingId};
 use undrift_core::gap::{GapCode, Problem};
 use undrift_core::lifecycle::Resolution;
+use undrift_core::scope::Scope;
 use undrift_ledger::{CheckedStack, Ledger, Recall, Record, Remembered};
 
 use self::departed::Handle;
@@ -49,6 +50,8 @@ pub(crate) struct Note {
     pub expectation: Option<Expectation>,
     /// When it was last seen right.
     pub since: Option<Timestamp>,
+    /// When it was last seen wrong. A plan from before then says nothing of it.
+    pub seen_at: Option<Timestamp>,
 }
 
 /// What is kept of every resource that was checked. It is stored too, and holds no secret.
@@ -58,6 +61,11 @@ struct Profile {
     lineage: String,
     baseline: Baseline,
     handle: Option<Handle>,
+    /// What its key was made from: a hash of its identity, and its account and region.
+    identity: String,
+    place: [Option<String>; 2],
+    /// Of the findings that an exception hides, for when it no longer does.
+    excused: Vec<Expectation>,
 }
 
 impl Past {
@@ -106,7 +114,67 @@ impl Past {
         })
     }
 
-    /// `open` are the expectations of [`Self::open_on`].
+    /// What the open and the excused findings on one instance expect.
+    pub(crate) fn expectations(&self, stack: &Stack, item: &Item) -> Vec<Expectation> {
+        let mut all: Vec<_> =
+            self.open_on(stack, item).filter_map(|(_, note)| note.expectation.clone()).collect();
+        for excused in
+            self.resources.get(&item.key).iter().flat_map(|(_, profile)| &profile.excused)
+        {
+            all.extend(all.iter().all(|open| open.key != excused.key).then(|| excused.clone()));
+        }
+        all
+    }
+
+    /// Gives resources their old keys back, where only our knowledge of their account or region has
+    /// changed: a provider upgrade records the region, or a new sibling tells the account.
+    pub(crate) fn keep_keys(&self, estate: &mut Estate) {
+        let recorded = closing::recorded_keys(estate);
+        let lost = self.resources.iter().filter(|(key, _)| !recorded.contains(key.as_str()));
+        let mut lost: HashMap<_, _> = lost
+            .map(|(key, (stack, profile))| {
+                ((stack.clone(), profile.identity.clone()), (key, profile))
+            })
+            .collect();
+        for stack in &mut estate.stacks {
+            for at in 0..stack.items.len() {
+                let item = &stack.items[at];
+                if lost.is_empty() || self.resources.contains_key(&item.key) {
+                    continue;
+                }
+                let is_there = |(_, profile): &(&String, &Profile)| {
+                    let [account, region] = profile.place.clone();
+                    Scope { account, region, ..item.scope.clone() }.may_equal(&item.scope)
+                };
+                if let Some((key, _)) =
+                    lost.remove(&(stack.name.clone(), identity_hash(stack, item))).filter(is_there)
+                {
+                    stack.items[at].key.clone_from(key);
+                }
+            }
+        }
+    }
+
+    /// Drops what a saved plan would end although it was made before the drift was last seen.
+    pub(crate) fn keep_newer(&self, estate: &Estate, cleared: &mut Vec<(FindingId, Resolution)>) {
+        let seen: HashMap<_, _> = estate
+            .stacks
+            .iter()
+            .filter_map(|stack| Some((&stack.name, stack.observed.as_ref()?)))
+            .collect();
+        let is_newer = |(finding, note): &&(Finding, Note)| {
+            let observed = finding.stack.as_ref().and_then(|name| seen.get(name));
+            // A plan's time is in whole seconds.
+            observed
+                .zip(note.seen_at)
+                .is_some_and(|(observed, wrong)| observed.at.as_second() < wrong.as_second())
+        };
+        let newer: HashSet<_> =
+            self.open.iter().filter(is_newer).map(|(finding, _)| &finding.id).collect();
+        cleared.retain(|(id, _)| !newer.contains(id));
+    }
+
+    /// `open` are the [`Self::expectations`].
     pub(crate) fn memory<'a>(
         &'a self,
         stack: &Stack,
@@ -133,20 +201,32 @@ impl Past {
             lineage: stack.state.lineage.clone(),
             expectation,
             since,
+            seen_at: stack
+                .observed
+                .as_ref()
+                .map(|seen| seen.at)
+                .max(earlier.and_then(|(_, note)| note.seen_at)),
         };
         finding.memory = note.into();
     }
 
     /// The profiles of the resources that this run saw, where they are not as the ledger has them.
-    pub(crate) fn profiles(&self, estate: &Estate) -> Vec<Remembered> {
+    /// `hidden` are the findings that exceptions have taken away.
+    pub(crate) fn profiles(&self, estate: &Estate, hidden: &[Finding]) -> Vec<Remembered> {
+        let mut excused: HashMap<String, Vec<Expectation>> = HashMap::new();
+        for note in hidden.iter().map(Note::of) {
+            excused.entry(note.resource).or_default().extend(note.expectation);
+        }
         let mut changed = BTreeMap::new();
         for stack in &estate.stacks {
             for (at, seen) in stack.observed.iter().flat_map(|observed| &observed.resources) {
                 let key = &stack.items[*at].key;
-                let entry = self
-                    .profile(stack, &stack.items[*at], seen)
-                    .map(|profile| (stack.name.clone(), profile));
-                if let Some(entry) = entry.filter(|entry| self.resources.get(key) != Some(entry)) {
+                let excused = excused.remove(key).unwrap_or_default();
+                let entry = (
+                    stack.name.clone(),
+                    Profile { excused, ..self.profile(stack, &stack.items[*at], seen) },
+                );
+                if self.resources.get(key) != Some(&entry) {
                     changed.insert(key.clone(), entry);
                 }
             }
@@ -159,24 +239,33 @@ impl Past {
         changed.into_iter().map(stored).collect()
     }
 
-    fn profile(&self, stack: &Stack, item: &Item, seen: &Observation) -> Option<Profile> {
+    fn profile(&self, stack: &Stack, item: &Item, seen: &Observation) -> Profile {
         let view = stack.view(item, seen.schema.as_deref(), seen.sides());
-        let earlier = self.resources.get(&item.key).map(|(_, profile)| profile);
-        // A plan has no schema, and so knows less than a direct read did.
-        if seen.schema.is_none() && earlier.is_some_and(|profile| profile.handle.is_some()) {
-            let baseline = compare::baseline(view, &self.key);
-            return earlier.map(|earlier| Profile { baseline, ..earlier.clone() });
-        }
         let baseline = match seen.live {
             Live::Present(_) => compare::baseline(view, &self.key),
             Live::Gone(_) => Baseline::default(),
         };
-        Some(Profile {
-            lineage: stack.state.lineage.clone(),
+        // A plan has no schema or lineage, and so knows less than a direct read did.
+        let (lineage, handle) =
+            match self.resources.get(&item.key).filter(|_| seen.schema.is_none()) {
+                Some((_, earlier)) => (earlier.lineage.clone(), earlier.handle.clone()),
+                None => (stack.state.lineage.clone(), Handle::of(stack, item, view)),
+            };
+        let place = [item.scope.account.clone(), item.scope.region.clone()];
+        Profile {
+            lineage,
             baseline,
-            handle: Handle::of(stack, item, view),
-        })
+            handle,
+            identity: identity_hash(stack, item),
+            place,
+            excused: Vec::new(),
+        }
     }
+}
+
+/// An id may hold a secret.
+fn identity_hash(stack: &Stack, item: &Item) -> String {
+    FindingId(stack.identity(item)).within("").0
 }
 
 /// What a run has to tell the ledger, beside its findings.

@@ -19,6 +19,7 @@ pub(super) fn plan(file: File) -> Result<Plan, Unusable> {
         return Err(Unusable::Damaged("is in a plan format newer than version 1".into()));
     }
     let mut prior = Vec::new();
+    let is_whole = file.prior_state.is_some();
     if let Some(values) = file.prior_state.and_then(|state| state.values) {
         collect(values.root_module, &mut prior)?;
     }
@@ -35,7 +36,9 @@ pub(super) fn plan(file: File) -> Result<Plan, Unusable> {
         }
         let resource = entry(&mut resources, instance);
         resource.instance.sensitive.extend(marks_of(&change));
-        resource.instance.attributes = change.before;
+        // A rename is listed too, as `no-op`.
+        let is_noop = change.actions == ["no-op"] && !change.after.is_null();
+        resource.instance.attributes = if is_noop { change.after.clone() } else { change.before };
         resource.live = Some(change.after).filter(|after| !after.is_null());
     }
 
@@ -65,11 +68,12 @@ pub(super) fn plan(file: File) -> Result<Plan, Unusable> {
     let passed_over = |resource: &PlannedResource| {
         resource.planned.is_none() && resource.live.is_some() && resource.instance.deposed.is_none()
     };
-    let partial = !refresh_only && resources.iter().any(passed_over);
+    let partial = is_whole && !refresh_only && resources.iter().any(passed_over);
     Ok(Plan {
         errored: file.errored,
         complete: file.complete.unwrap_or(true) && !file.errored && deferred.is_empty() && !partial,
         refresh_only,
+        made_at: file.timestamp.and_then(|time| time.parse().ok()),
         variables: file.variables.into_iter().flatten().map(|(name, v)| (name, v.value)).collect(),
         resources,
         creates,

@@ -14,6 +14,7 @@ pub(super) struct File {
     #[serde(default)]
     pub(super) errored: bool,
     pub(super) complete: Option<bool>,
+    pub(super) timestamp: Option<String>,
     pub(super) variables: Option<BTreeMap<String, Variable>>,
     pub(super) prior_state: Option<PriorState>,
     pub(super) resource_drift: Option<Vec<ResourceChange>>,

@@ -28,6 +28,8 @@ pub struct Plan {
     pub complete: bool,
     /// The JSON does not name the mode: this says that resources exist and none has a change.
     pub refresh_only: bool,
+    /// When it was made, which tools since Terraform 1.5 record.
+    pub made_at: Option<jiff::Timestamp>,
     pub variables: BTreeMap<String, Value>,
     /// Each managed instance that was recorded before the plan, in the order of their addresses.
     pub resources: Vec<PlannedResource>,

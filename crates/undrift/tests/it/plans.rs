@@ -89,3 +89,66 @@ fn a_tag_cannot_steer_the_terminal() -> Result<()> {
     );
     Ok(())
 }
+
+/// Scans a plan with the checkout's ledger. Returns the scan, and how many findings are then open.
+fn in_turn(checkout: &Checkout, plan: &Value) -> Result<(Scan, usize)> {
+    checkout.write("plan.json", plan.to_string())?;
+    let scan = checkout.scan(&["--plan", "plan.json"])?;
+    let open = Scan::run(&mut checkout.undrift(&["findings", "--format", "json"]))?;
+    Ok((scan, open.list("findings").len()))
+}
+
+fn days(before: u8, after: u8) -> Value {
+    plan(json!({ "retention_in_days": before }), json!({ "retention_in_days": after }))
+}
+
+#[test]
+fn only_a_newer_plan_closes_a_finding() -> Result<()> {
+    let checkout = Checkout::of(&[])?;
+    for (mut plan, made, open) in [
+        (days(30, 1), "2025-02-01", 1),
+        (days(30, 30), "2025-01-01", 1),
+        (days(30, 30), "2025-03-01", 0),
+    ] {
+        plan["timestamp"] = format!("{made}T00:00:00Z").into();
+        assert_eq!(in_turn(&checkout, &plan)?.1, open, "{made}");
+    }
+    Ok(())
+}
+
+#[test]
+fn absorbed_drift_comes_back_when_its_exception_goes() -> Result<()> {
+    let checkout = Checkout::of(&[])?;
+    let entry = "exceptions: [{ resource: '*', reason: r, owner: o, expiry_date: 2999-01-01 }]";
+    checkout.write("drift-exceptions.yaml", entry)?;
+    for plan in [days(30, 1), days(1, 1)] {
+        assert_clean(&in_turn(&checkout, &plan)?.0, 1);
+    }
+    checkout.write("drift-exceptions.yaml", "")?;
+    let (scan, _) = in_turn(&checkout, &days(1, 1))?;
+    assert_eq!(change(&scan, ADDRESS)?["expected"], 30, "{scan}");
+    Ok(())
+}
+
+#[test]
+fn a_finding_keeps_its_id_when_a_provider_upgrade_records_the_region() -> Result<()> {
+    let checkout = Checkout::of(&[])?;
+    let (first, _) = in_turn(&checkout, &days(30, 1))?;
+    let upgraded = json!({ "retention_in_days": 1, "region": "eu-west-1" });
+    let (second, open) = in_turn(&checkout, &plan(upgraded.clone(), upgraded))?;
+    assert_drift(&second, &DRIFT);
+    assert_eq!((&second.list("findings")[0]["id"], open), (&first.list("findings")[0]["id"], 1));
+    Ok(())
+}
+
+#[test]
+fn what_an_exception_leaves_of_a_finding_is_judged_alone() -> Result<()> {
+    let checkout = Checkout::of(&[])?;
+    let network = |public: bool, port: u8| json!({ "network": [{ "publicly_accessible": public, "port": port }] });
+    let entry = "exceptions: [{ resource: '*', attribute: network.publicly_accessible, reason: r, owner: o, expiry_date: 2999-01-01 }]";
+    checkout.write("drift-exceptions.yaml", entry)?;
+    let (scan, _) = in_turn(&checkout, &plan(network(false, 1), network(true, 2)))?;
+    assert_eq!(scan.list("findings")[0]["severity"], "low", "{scan}");
+    assert_eq!(scan.json["summary"]["critical_hidden_by_exceptions"], 1, "{scan}");
+    Ok(())
+}
