@@ -140,10 +140,8 @@ impl Reader<'_> {
         for lookup in compare::lookups(view, self.claims) {
             let mut items = match self.look_up(&lookup).await {
                 Ok(answer) => answer.map(|answer| lookup.items(&answer)).unwrap_or_default(),
-                Err(mut problem) => {
-                    problem.cause =
-                        format!("cannot list its `{}`: {}", lookup.attribute(), problem.cause);
-                    gaps.push(self.gap(problem));
+                Err(problem) => {
+                    gaps.push(self.gap(unlisted(lookup.attribute(), problem)));
                     continue;
                 }
             };
@@ -221,6 +219,21 @@ impl Reader<'_> {
         let accepted = secret_denied || problem.code == GapCode::NotObservable;
         self.stack.gap(Some(self.item), problem, accepted)
     }
+}
+
+/// Why a parent's children could not be listed. Some regions and S3-compatible stores lack the call,
+/// and then there is nothing that it could show.
+fn unlisted(attribute: &str, problem: Problem) -> Problem {
+    let says = |status: &u16| problem.cause.contains(&format!("StatusCode: {status},"));
+    if problem.code == GapCode::ReadFailed && [404, 405, 501].iter().any(says) {
+        let cause = format!("cannot list its `{attribute}`: the endpoint does not offer the call");
+        return Problem::new(GapCode::NotObservable, cause, "nothing needs to be done");
+    }
+    let hint = match problem.code {
+        GapCode::ReadFailed => "check the service and its endpoint, and scan again".into(),
+        _ => problem.hint,
+    };
+    Problem::new(problem.code, format!("cannot list its `{attribute}`: {}", problem.cause), hint)
 }
 
 /// How sure it is that a resource is gone, given the requests behind the provider's saying so.

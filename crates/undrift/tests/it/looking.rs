@@ -164,3 +164,18 @@ fn a_rule_from_another_stack_is_no_drift_and_without_that_state_it_is_unconfirme
     );
     Ok(())
 }
+
+#[test]
+fn a_look_up_that_the_endpoint_lacks_is_accepted_and_a_denied_one_is_not() -> Result<()> {
+    let (checkout, proxy) = Checkout::on_aws(&[&CLEAN_SHOP])?;
+    let lists_policy = |call: &Call| call.action == "GetRepositoryPolicy";
+    proxy.inject(lists_policy, Fault::NotImplemented);
+    let scan = checkout.scan(&[])?;
+    assert_clean(&scan, 20);
+    assert_eq!(scan.list("gaps")[0]["code"], "not_observable", "{scan}");
+
+    proxy.reset();
+    proxy.inject(lists_policy, Fault::Deny);
+    assert_gaps(&checkout.scan(&[])?, &["access_denied"]);
+    Ok(())
+}
