@@ -31,16 +31,25 @@ pub(super) fn prepare(resource: Resource<'_>, claims: &Claims, memory: Memory<'_
     let root = Place::root(resource.facts, resource.schema.map(|schema| &schema.block));
     for entry in &resource.facts.delegated {
         for name in entry.paths.iter().map(|path| path.0.as_str()) {
-            if is_undeclared_copy(resource, claims, entry, name) {
-                if value::is_empty(&live[name]) {
-                    excuses.push(Excuse::new(
-                        AttrPath::attribute(name),
-                        "undeclared-value-gone",
-                        "State held a value that nothing declares, and it is gone",
-                    ));
-                }
-                expected[name] = Value::Null;
+            let stands_out = |value: &Value| stands_out(resource, entry, name, value);
+            if !stands_out(&expected[name]) || !is_undeclared(resource, claims, entry, name) {
+                continue;
             }
+            expected[name] = if stands_out(&live[name]) {
+                // What the cloud put in a list stays expected, such as an ACL's grant to the owner.
+                let items = expected[name]
+                    .as_array()
+                    .map(|items| items.iter().filter(|item| !stands_out(item)));
+                items.map_or(Value::Null, |items| items.cloned().collect())
+            } else {
+                let reason = "State held a value that nothing declares, and it is gone";
+                excuses.push(Excuse::new(
+                    AttrPath::attribute(name),
+                    "undeclared-value-gone",
+                    reason,
+                ));
+                live[name].clone()
+            };
         }
     }
     memory.restore(resource, &root, &mut expected, &live);
@@ -49,29 +58,32 @@ pub(super) fn prepare(resource: Resource<'_>, claims: &Claims, memory: Memory<'_
     Prepared { expected, live, state, moved, excuses }
 }
 
-/// Whether state holds a value that some refresh copied there, and that is no sign of intent.
-fn is_undeclared_copy(
-    resource: Resource<'_>,
-    claims: &Claims,
-    entry: &Delegated,
-    name: &str,
-) -> bool {
-    let Resource { facts, scope, code, recorded, .. } = resource;
-    let copy = &recorded[name];
-    let could_be_dynamic = matches!(code, Code::Outline(_)) && copy[0].is_object();
-    if value::is_empty(copy)
-        || code.arguments().is_none()
-        || could_be_dynamic
-        || code.sets(&AttrPath::attribute(name))
-        || claims.delegates(entry, resource, None)
-    {
-        return false;
-    }
+/// Whether a value is one that the cloud would not have put there by itself.
+fn stands_out(resource: Resource<'_>, entry: &Delegated, name: &str, value: &Value) -> bool {
     match entry.absorbed {
         None => false,
-        Some(Absorbed::Any) => true,
-        Some(Absorbed::Exposing) => judge::exposes(facts, scope, name, copy),
+        Some(Absorbed::Any) => {
+            let mut is_set = false;
+            value::leaves(&AttrPath::default(), value, &mut |_, leaf| {
+                is_set |= !value::is_zero(leaf)
+            });
+            is_set
+        }
+        Some(Absorbed::Exposing) => judge::exposes(resource.facts, resource.scope, name, value),
     }
+}
+
+/// Whether nothing declares what state holds, so that it is some refresh's copy and no sign of intent.
+fn is_undeclared(resource: Resource<'_>, claims: &Claims, entry: &Delegated, name: &str) -> bool {
+    let code = resource.code;
+    let could_be_dynamic =
+        matches!(code, Code::Outline(_)) && resource.recorded[name][0].is_object();
+    // One argument may set another's value, as `acl` does the grants.
+    let is_written = entry.paths.iter().any(|path| code.sets(&AttrPath::attribute(&path.0)));
+    code.arguments().is_some()
+        && !could_be_dynamic
+        && !is_written
+        && !claims.delegates(entry, resource, None)
 }
 
 /// Puts the whole of a map (`tags_all`) under the name that the user knows (`tags`).

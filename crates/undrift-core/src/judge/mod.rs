@@ -132,7 +132,7 @@ pub(crate) fn exposes(facts: &Facts, scope: &Scope, attribute: &str, value: &Val
     let (none, mut verdict) = (&Value::Null, Verdict::default());
     let case = Case { facts, scope, attribute, before: none, after: none, changes: &[added] };
     impact::judge(&case, &mut verdict);
-    verdict.severity() >= Severity::High || access::reaches_outside(scope, value)
+    verdict.severity() == Severity::Critical || access::reaches_outside(scope, value)
 }
 
 fn read(reading: Reading, before: &[Value], after: &[Value], verdict: &mut Verdict) {

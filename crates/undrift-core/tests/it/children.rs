@@ -215,3 +215,19 @@ fn the_load_balancer_controllers_rule_is_excused_only_from_a_group() {
     own["cidr_blocks"] = json!(["0.0.0.0/0"]);
     nodes.ranks(json!({"ingress": [own]}), Severity::Critical, "to the world");
 }
+
+#[test]
+fn a_setting_in_state_stands_out_from_what_the_cloud_fills_in() {
+    let owner = json!({"id": "owner", "permissions": ["FULL_CONTROL"]});
+    let anyone = json!({"uri": "global/AllUsers", "permissions": ["READ"]});
+    let bucket = |grants: Value, versioned: bool| json!({"id": "b", "grant": grants, "versioning": [{"enabled": versioned}]});
+    let (plain, changed) = (bucket(json!([owner]), false), bucket(json!([owner, anyone]), true));
+    recorded("aws_s3_bucket", plain.clone()).code(json!({})).drifts(json!({}), "");
+    let case = recorded("aws_s3_bucket", changed).code(json!({}));
+    case.quiet(plain, "undeclared-value-gone").drifts(
+        json!({}),
+        "absorbed grant: null -> {'permissions':['READ'],'uri':'global/AllUsers'}\nabsorbed versioning: null -> {'enabled':true}",
+    );
+    case.code(json!({"acl": "public-read", "versioning": [{"enabled": true}]}))
+        .drifts(json!({}), "");
+}
