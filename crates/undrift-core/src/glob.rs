@@ -22,7 +22,11 @@ pub fn matches(pattern: &str, text: &str) -> bool {
 
 /// Like [`matches`], in either case.
 pub fn matches_any_case(pattern: &str, text: &str) -> bool {
-    matches(&pattern.to_lowercase(), &text.to_lowercase())
+    // Nearly every name is in lower case already, and this is called for each value of each resource.
+    if pattern.chars().chain(text.chars()).any(char::is_uppercase) {
+        return matches(&pattern.to_lowercase(), &text.to_lowercase());
+    }
+    matches(pattern, text)
 }
 
 #[cfg(test)]

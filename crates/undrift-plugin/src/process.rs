@@ -138,6 +138,8 @@ fn environment(build: &Build, launch: &Launch) -> Environment {
         (&own_log, "DEBUG"),
         ("TF_LOG_SDK", "OFF"),
     ];
+    // A provider's start is mostly the collection of garbage. This trades some memory for that time.
+    env.entry("GOGC".into()).or_insert_with(|| "200".into());
     env.extend(settings.map(|(name, value)| (name.to_owned(), value.to_owned())));
     env
 }
