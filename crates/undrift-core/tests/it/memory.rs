@@ -100,8 +100,8 @@ fn a_change_made_and_absorbed_between_runs_shows_against_code_that_was_applied()
         ),
         (
             "aws_security_group",
+            json!({"ingress": [rule(22, &["10.0.0.0/16"])]}),
             json!({"ingress": [rule(22, &["10.0.0.0/8"])]}),
-            json!({"ingress": [rule(22, &["10.0.0.0/7"])]}),
         ),
     ] {
         let later = |earlier: &Value, code_now: &Value| {
