@@ -162,7 +162,8 @@ async fn explains_a_missed_deadline(provider: &Provider, proxy: &Proxy) -> Resul
         ("aws_s3_bucket", GapCode::Throttled, "HeadBucket got status 503"),
         ("aws_vpc", GapCode::Unreachable, "DescribeVpcs did not reach its endpoint"),
         ("aws_iam_role", GapCode::ReadFailed, "GetRole got status 500"),
-        ("aws_ssm_parameter", GapCode::Timeout, "gave no answer within 8s"),
+        // Not the type that has just failed: its log line may lag, and be given as the reason here.
+        ("aws_ecr_repository", GapCode::Timeout, "gave no answer within 8s"),
     ];
     let attributes = &json!({"id": "assets"});
     let reads = cases.map(|(type_name, ..)| async move {
